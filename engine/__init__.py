@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the basis, the models and the matching kernels."""

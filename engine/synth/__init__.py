@@ -1,0 +1,1 @@
+"""Generated treads, test impressions and scene prints, all at 20 px/cm."""

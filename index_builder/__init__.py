@@ -1,0 +1,1 @@
+"""Reading images, building an index, and its stored format."""

@@ -1,0 +1,1 @@
+"""Reproduces the shipped model. Not installed; the only code that needs torch."""
