@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from outsole.engine.arrays import Array
+from outsole.engine.geometry import resample
 
-PX_PER_CM = 20.0
 CELL_PX = 4
 CHANNELS = 32
 DILATIONS = (1, 2, 1, 2)
@@ -63,14 +63,11 @@ class Basis:
         maps /= np.sqrt(np.einsum("ijk,ijk->ij", maps, maps) + SATURATION)[..., None]
         return _mean_of_four(maps, 1)
 
-    def view(self, image: Array, linear: Array, cells: tuple[int, int]) -> Array:
-        """Responses of a normalised image on a turned and scaled grid of `cells` about its centre."""
-        rows, columns = (FIELD_PX + (n - 1) * CELL_PX for n in cells)
-        return self.respond(resample(image, linear, (rows, columns)))
+    def view(self, image: Array, area: Array, linear: Array, cells: tuple[int, ...], step: int = 1) -> Array:
+        """Responses of a normalised image on a grid of `cells`, `step` cells apart, about its centre.
 
-
-def resample(image: Array, linear: Array, shape: tuple[int, int], interpolation: int = cv2.INTER_CUBIC) -> Array:
-    """Read `image` at `linear @ offset` for each (row, column) offset from the centre; 0 beyond it."""
-    origin = (np.array(image.shape) - 1) / 2 - linear @ (np.array(shape) - 1) / 2
-    affine = np.c_[linear[::-1, ::-1], origin[::-1]]
-    return cv2.warpAffine(image, affine, shape[::-1], flags=interpolation | cv2.WARP_INVERSE_MAP)
+        `linear` turns and scales the grid. `area` is a uint8 mask of the image; outside it, responses are 0.
+        """
+        canvas = resample(image, linear, tuple(FIELD_PX + (n - 1) * step * CELL_PX for n in cells))
+        inside = resample(area, linear * step * CELL_PX, cells, interpolation=cv2.INTER_NEAREST)
+        return self.respond(canvas)[::step, ::step] * inside[..., None]

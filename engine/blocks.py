@@ -111,7 +111,16 @@ def _anchors(views: Views, pose: Array, rows: int, columns: int) -> tuple[int, A
 
 @njit(cache=True, nogil=True, inline="always")
 def _correlate(
-    blocks: Array, k: int, bias: int, values: Array, layout: Array, top: int, left: int, step: int, side: int, out: Array
+    blocks: Array,
+    k: int,
+    bias: int,
+    values: Array,
+    layout: Array,
+    top: int,
+    left: int,
+    step: int,
+    side: int,
+    out: Array,
 ) -> None:
     """Products of block `k` at side x side places `step` cells apart; places off the map stay as they are."""
     start, rows, columns = layout[0], layout[1], layout[2]

@@ -35,7 +35,10 @@ def part_maps(products: Array, energy: Array, seen: Array) -> tuple[Array, Array
     """From `blocks.block_maps`, each part's correlation map and the probe's strength under it."""
     rows, columns, side = energy.shape[0] - 1, energy.shape[1] - 1, products.shape[2]
     flat = products.reshape((rows + 1, columns + 1, side * side))
-    correlation, strength = np.empty((rows, columns, side * side), np.float32), np.empty((rows, columns), np.float32)
+    correlation, strength = (
+        np.empty((rows, columns, side * side), np.float32),
+        np.empty((rows, columns), np.float32),
+    )
     for y in range(rows):
         for x in range(columns):
             own = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
@@ -109,11 +112,18 @@ def interpret(correlation: Array, strength: Array, tree: Tree) -> tuple[float, A
     top = sole.argmax()
 
     parts = np.empty((len(ys), 7), np.float32)
-    sources = [_source(regions, n, top // side, top % side, tree.region_reach, tree.region_cost) for n in range(regions.shape[2])]
+    sources = [
+        _source(regions, n, top // side, top % side, tree.region_reach, tree.region_cost)
+        for n in range(regions.shape[2])
+    ]
     for n in range(len(ys)):
         y, x, region_score = sources[region_of[n]]
         i, j, score = _source(visible, n, y, x, tree.part_reach, tree.part_cost)
         found = score > tree.part_occluded and region_score > tree.region_occluded
         parts[n, 0], parts[n, 1], parts[n, 2], parts[n, 3] = ys[n], xs[n], i - side // 2, j - side // 2
-        parts[n, 4], parts[n, 5], parts[n, 6] = correlation[ys[n], xs[n], i, j], max(score, tree.part_occluded), found
+        parts[n, 4], parts[n, 5], parts[n, 6] = (
+            correlation[ys[n], xs[n], i, j],
+            max(score, tree.part_occluded),
+            found,
+        )
     return float(sole.ravel()[top]), parts

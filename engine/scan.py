@@ -18,6 +18,8 @@ from outsole.engine.arrays import Array
 TABLE_LIMIT = 15
 GROUP = 8
 LANES = 128
+#: An impression has at most this many parts, so that their sum fits 16 bits.
+MAX_PARTS = 32767 // TABLE_LIMIT
 #: How far, in table nodes, the smaller of probe and reference may stick out of the larger.
 OVERHANG_ROWS, OVERHANG_COLUMNS = 7, 4
 
@@ -123,6 +125,6 @@ def scan(table: Array, codes: Codes) -> Array:
 
     table : (n_codes, rows, columns) int8 within TABLE_LIMIT. The part at (row, column) adds
     `table[code, row + row shift, column + column shift]`, or 0 outside the table. The first shift in
-    raster order wins a tie. An impression may have 2,184 parts, so that its sum fits 16 bits.
+    raster order wins a tie.
     """
     return _scan(np.ascontiguousarray(table), codes.parts, codes.starts, codes.shapes)

@@ -38,3 +38,7 @@ def channel_order(channels: int, symmetry: int) -> Array:
 def move_responses(responses: Array, symmetry: int) -> Array:
     """The (H, W, C) responses of the moved image, from those of the original."""
     return move(responses, symmetry).take(channel_order(responses.shape[2], symmetry), axis=2)
+
+
+def inverse(symmetry: int) -> int:
+    return int(_UNDO[symmetry, 0])

@@ -18,7 +18,7 @@ BATCH, FRESH_PAIRS = 12, 5
 WINDOW_CELLS, WINDOW_STEP_CELLS = 8, 4
 #: Moved copies of the references cost no network pass and serve as further wrong answers.
 DECOY_SYMMETRIES = (0, 2, 4, 6)
-PEAK_RATE = 0.016
+PEAK_RATE = 0.014
 
 
 def _windows(responses: Tensor, stride: int) -> Tensor:
@@ -67,7 +67,9 @@ class Muon(torch.optim.Optimizer):
             weight.mul_(1 - 0.02 * rate).sub_(x.view_as(weight), alpha=rate)
 
 
-def train(checkpoint: Path, steps: int, decay_steps: int, channels: int = 32, stride: int = 2, width: int = 64) -> Network:
+def train(
+    checkpoint: Path, steps: int, decay_steps: int, channels: int = 32, stride: int = 2, width: int = 64
+) -> Network:
     """Train until `steps`, resuming from `checkpoint`; the rate falls to 0 over the last `decay_steps`."""
     cv2.setNumThreads(1)
     torch.manual_seed(0)
@@ -94,6 +96,9 @@ def train(checkpoint: Path, steps: int, decay_steps: int, channels: int = 32, st
         losses.append(loss.item())
         if step % 50 == 0 or step == steps:
             minutes = (time.perf_counter() - began) / 60
-            click.echo(f"step {step}: loss {np.mean(losses[-50:]):.3f}, gain {log_gain.exp():.1f}, {minutes:.1f} min", err=True)
+            click.echo(
+                f"step {step}: loss {np.mean(losses[-50:]):.3f}, gain {log_gain.exp():.1f}, {minutes:.1f} min",
+                err=True,
+            )
             torch.save((step, network.state_dict()), checkpoint)
     return network

@@ -10,7 +10,6 @@ from outsole.engine.arrays import Array
 from outsole.engine.basis import DILATIONS, SATURATION
 
 
-
 class TiedConv(nn.Module):
     """A valid convolution whose filters are turned and mirrored copies of one another."""
 

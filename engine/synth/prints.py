@@ -6,7 +6,17 @@ from numpy.random import Generator
 
 from outsole.engine.arrays import Array
 from outsole.engine.synth import motifs
-from outsole.engine.synth.fields import Shape, blur, cover, grid, log_uniform, noise, rough_noise, streaks, turned
+from outsole.engine.synth.fields import (
+    Shape,
+    blur,
+    cover,
+    grid,
+    log_uniform,
+    noise,
+    rough_noise,
+    streaks,
+    turned,
+)
 
 
 def _pressed(rng: Generator, ink: Array, strength: float) -> Array:

@@ -1,0 +1,52 @@
+"""What every model gives the builder and the searcher."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from outsole.engine.arrays import Array
+from outsole.engine.geometry import Pose
+from outsole.engine.scan import Codes
+
+#: One row for each part that lies on the probe. Places are (down, right) from each image's centre.
+PART = np.dtype([("reference_cm", "f4", 2), ("probe_cm", "f4", 2), ("score", "f4"), ("found", "?")])
+
+
+class Encoding(NamedTuple):
+    """One impression, as a shard stores it."""
+
+    codes: Array  #: (rows, columns) int16 for round 1, with -1 where there is no part; kept in memory
+    structure: Array  #: uint8 for round 2; read on demand
+
+
+@dataclass(frozen=True)
+class Match:
+    """A reference's best fit to a probe, and the parts that made it."""
+
+    score: float  #: a log-likelihood ratio, in nats
+    pose: Pose
+    parts: Array  #: of dtype PART
+
+
+class Model(Protocol):
+    """No method looks at a second reference, so scores do not depend on the gallery or its split."""
+
+    kind: ClassVar[str]
+
+    def arrays(self) -> dict[str, Array]:
+        """With `settings`, all that an index stores to restore the model."""
+
+    def settings(self) -> dict[str, Any]: ...
+
+    def encode(self, image: Array) -> Encoding:
+        """From (H, W) uint8 at the working resolution. Raises InputError if it shows no tread."""
+
+    def prepare(self, image: Array, area: Array | None, upright: bool) -> Any:
+        """A probe's response maps, to be sent to every holder of shards."""
+
+    def scan(self, probe: Any, codes: Codes) -> tuple[Array, Array]:
+        """Round 1: every impression's (n,) int64 score, and (n, k) int64 hints at where it fits."""
+
+    def match(self, probe: Any, structure: Array, hints: Array) -> Match:
+        """Round 2: the exact match of one impression."""

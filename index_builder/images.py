@@ -1,0 +1,131 @@
+"""Read an image file into upright grey pixels at the working resolution."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+
+from outsole.engine.arrays import Array
+from outsole.engine.errors import InputError
+from outsole.engine.geometry import PX_PER_CM
+from outsole.index_builder.scale import Scale
+
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+#: Most camera RAW files pass for TIFF, and would be read through their thumbnail.
+RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
+UNREAD_SUFFIXES = RAW_SUFFIXES | {
+    ".avif",
+    ".gif",
+    ".heic",
+    ".heif",
+    ".jp2",
+    ".jxl",
+    ".pdf",
+    ".pgm",
+    ".ppm",
+    ".psd",
+}
+CONVERT = "Save it as JPEG, PNG, TIFF, BMP or WebP."
+
+MAX_PIXELS = 170_000_000
+MIN_SIDE_CM, MAX_SIDE_CM = 1.5, 80.0
+#: A picture whose grey levels span no more than this, of 255, is blank.
+BLANK_LEVELS = 3
+
+# MAX_PIXELS takes the place of this warning, which starts at half of it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """The undecoded image. Whatever goes wrong with it becomes an InputError that names the file."""
+    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels. Crop it or reduce its resolution."
+    try:
+        if path.suffix.lower() in RAW_SUFFIXES:
+            raise InputError(f"camera RAW files are not read. {CONVERT}")
+        if path.stat().st_size == 0 and path.is_file():
+            raise InputError("the file is empty. Copy it again from its source.")
+        with Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise InputError(too_large)
+            if image.format == "TIFF":
+                widths = [page.width for page in ImageSequence.Iterator(image)]
+                if any(2 * width > widths[0] for width in widths[1:]):
+                    raise InputError("the file has several pages. Save the print's page as a file of its own.")
+                image.seek(0)
+            yield image
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file. Check the path.") from None
+    except (IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{path}: {error.strerror}. Give an image file that you may read.") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{path}: it is not an image that outsole reads, or its start is damaged. {CONVERT}") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: {too_large}") from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
+        raise InputError(
+            f"{path}: the file is truncated or damaged ({error}). Copy it again from its source."
+        ) from None
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow applies a TIFF's orientation by itself, to its size too.
+    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.height, image.width) if turned else image.size
+
+
+def _grey(image: Image.Image, size: tuple[int, int]) -> Array:
+    """Upright uint8 of (width, height) `size`. Transparent pixels are white paper."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        # Deep files seldom use their whole range: 12 bits in 16 would otherwise come out nearly black.
+        deep = np.asarray(image, np.float32)
+        if not np.isfinite(deep).all():
+            raise InputError("some of its pixels are not numbers. Save it with 8 or 16 bits.")
+        if "transparency" in image.info:
+            deep = np.where(deep == image.info["transparency"], np.float32(65535), deep)
+        deep = deep - deep.min()
+        deep *= 255 / (float(deep.max()) or 1)
+        image = Image.fromarray(np.rint(deep, out=deep).astype(np.uint8))
+    elif image.mode == "LAB":
+        image = image.getchannel("L")
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("L").resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+
+
+def read_image(path: Path, scale: Scale) -> Array:
+    """(H, W) uint8 at PX_PER_CM. Raises InputError, before decoding if the size is past a limit."""
+    with _opened(path) as image:
+        width_cm, height_cm = (side / scale.ppcm for side in _upright_size(image))
+        if min(width_cm, height_cm) < MIN_SIDE_CM or max(width_cm, height_cm) > MAX_SIDE_CM:
+            raise InputError(
+                f"at {scale} it measures {width_cm:.3g} x {height_cm:.3g} cm, but each side must be "
+                f"{MIN_SIDE_CM:g} to {MAX_SIDE_CM:g} cm. Check the scale, or crop the picture to the print."
+            )
+        grey = _grey(image, (round(width_cm * PX_PER_CM), round(height_cm * PX_PER_CM)))
+        if np.ptp(grey) <= BLANK_LEVELS:
+            raise InputError("the picture is blank. Use one that shows a print.")
+        return grey
+
+
+def read_mask(path: Path, probe_path: Path, probe: Array) -> Array:
+    """The boolean area of `probe` to search: where the mask is white."""
+    with _opened(probe_path) as image:
+        wanted = _upright_size(image)
+    with _opened(path) as mask:
+        if (size := _upright_size(mask)) != wanted:
+            raise InputError(
+                f"the mask has {size[0]} x {size[1]} pixels, but {probe_path} has {wanted[0]} x {wanted[1]}. "
+                "Paint the mask on a copy of the probe."
+            )
+        area = _grey(mask, probe.shape[::-1]) > 127
+        if not area.any() or np.ptp(probe[area]) <= BLANK_LEVELS:
+            raise InputError("the mask leaves nothing to search. Paint the print white and the rest black.")
+        return area

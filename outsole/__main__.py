@@ -1,0 +1,3 @@
+from outsole.cli import main
+
+main()

@@ -1,0 +1,205 @@
+"""The command line. Commands import what they need, so that each pays only for its own start."""
+
+import io
+import sys
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import click
+
+import outsole
+from outsole.index_builder.scale import Scale, require_scale
+from outsole.terminal import (
+    PATH,
+    Commands,
+    as_json,
+    check_picture_path,
+    format_option,
+    note,
+    progress_bar,
+    save,
+    scale_options,
+    search_options,
+)
+
+DEMO_REFERENCES, DEMO_PROBES = 200, 12
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="outsole")
+def main() -> None:
+    """Search a gallery of reference soles with a shoe print from a scene."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+@main.command()
+@click.argument("folder", type=PATH, required=False)
+def demo(folder: Path | None) -> None:
+    """Generate a gallery, index it, search it and draw the hits.
+
+    Everything goes into FOLDER, by default a new one named outsole-demo.
+    """
+    from outsole import output, pictures
+
+    names = (Path(f"outsole-demo-{n}" if n > 1 else "outsole-demo") for n in count(1))
+    folder = folder or next(name for name in names if not name.exists())
+    scale = Scale(20, "generated")
+    with progress_bar("Generating") as progress:
+        outsole.synthesise(folder, DEMO_REFERENCES, DEMO_PROBES, progress=progress)
+    with progress_bar("Indexing") as progress:
+        outsole.build_index(folder / "references", folder / "index", scale, progress=progress)
+    note("Searching. The first search after an install also compiles the kernels.")
+    with outsole.Searcher(folder / "index") as searcher:
+        with progress_bar("Searching") as progress:
+            evaluation = outsole.evaluate(searcher, folder / "labels.csv", scale, upright=True, progress=progress)
+        shown = evaluation.outcomes[0]
+        result = searcher.search(shown.probe, scale, top=5)
+        click.echo(f"{output.evaluation_table(evaluation)}\n\n{output.search_table(result)}")
+        click.echo(f"That print was made by {shown.reference}.")
+        save(pictures.hits_figure(searcher, result), folder / "hits.png")
+
+
+@main.command()
+@click.argument("folder", type=PATH)
+@click.option("--references", type=click.IntRange(1), required=True, help="How many soles.")
+@click.option("--probes", type=click.IntRange(0), default=0, show_default=True, help="How many scene prints of them.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def synth(folder: Path, references: int, probes: int, seed: int) -> None:
+    """Generate references, probes and labels.csv, at 20 px/cm."""
+    with progress_bar("Generating") as progress:
+        outsole.synthesise(folder, references, probes, seed=seed, progress=progress)
+    click.echo(f"Wrote {references} references and {probes} probes at 20 px/cm to {folder}.")
+
+
+@main.group("index")
+def index_commands() -> None:
+    """Build, grow and describe an index."""
+
+
+def _report(report: "outsole.BuildReport", index: Path, scale: Scale | None) -> None:
+    for path in report.ignored:
+        note(f"Ignored {path}: its name is not that of an image. If it is one, give it its extension and add it.")
+    click.echo(f"Indexed {report.added} at {scale}. References in {index}: {report.references}.")
+    if report.failures:
+        heading = f"Left out {len(report.failures)}. Put each right, then use `outsole index add`."
+        raise outsole.InputError("\n".join([heading, *report.failures]))
+
+
+@index_commands.command()
+@click.argument("gallery", type=PATH)
+@click.argument("index", type=PATH)
+@click.option("--model", default="default", show_default=True, help="The model that encodes the references.")
+@click.option("--shards", type=click.IntRange(1), default=1, help="Split the index into at least this many shards.")
+@scale_options
+def build(gallery: Path, index: Path, model: str, shards: int, scale: Scale | None) -> None:
+    """Index every picture below GALLERY in the new folder INDEX."""
+    with progress_bar("Indexing") as progress:
+        report = outsole.build_index(gallery, index, scale, model=model, shards=shards, progress=progress)
+    _report(report, index, scale)
+
+
+@index_commands.command()
+@click.argument("index", type=PATH)
+@click.argument("paths", type=PATH, nargs=-1, required=True)
+@click.option("--replace", is_flag=True, help="Replace references that have the same id.")
+@scale_options
+def add(index: Path, paths: tuple[Path, ...], replace: bool, scale: Scale | None) -> None:
+    """Add pictures, or folders of pictures, to INDEX."""
+    with progress_bar("Indexing") as progress:
+        report = outsole.add_references(index, paths, scale, replace_existing=replace, progress=progress)
+    _report(report, index, scale)
+
+
+@index_commands.command()
+@click.argument("index", type=PATH)
+@format_option("json")
+def info(index: Path, form: str) -> None:
+    """Say what INDEX holds."""
+    facts = asdict(outsole.index_info(index))
+    if form == "json":
+        click.echo(as_json(facts))
+        return
+    facts["scales"] = "; ".join(f"{number} at {scale}" for scale, number in facts["scales"].items())
+    for name, value in facts.items():
+        click.echo(f"{name.replace('_', ' '):14}{value}")
+
+
+@main.command()
+@click.argument("index", type=PATH)
+@click.argument("probes", type=PATH, nargs=-1, required=True)
+@search_options
+@click.option("--top", type=click.IntRange(1), default=12, show_default=True, help="How many hits to list.")
+@format_option("json", "csv")
+@click.option("--picture", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw one probe's first hits.")
+def search(
+    index: Path,
+    probes: tuple[Path, ...],
+    scale: Scale | None,
+    cluster: str | None,
+    form: str,
+    picture: Path | None,
+    **options: Any,
+) -> None:
+    """List the references in INDEX that best match each of PROBES.
+
+    Any angle, mirror images, either polarity and other shoe sizes are tried.
+    """
+    if picture and len(probes) > 1:
+        raise click.UsageError("--picture draws one probe. Give only that one.")
+    require_scale(scale, probes[0])
+    from outsole import output
+
+    results, errors = [], []
+    with outsole.Searcher(index, cluster=cluster) as searcher:
+        for probe in probes:
+            try:
+                results.append(searcher.search(probe, scale, **options))
+            except outsole.InputError as error:
+                errors.append(str(error))
+                continue
+            if form == "table":
+                click.echo(output.search_table(results[-1]))
+        if form == "json":
+            click.echo(output.search_json(results, errors))
+        elif form == "csv":
+            click.echo(output.search_csv(results), nl=False)
+        if errors:
+            raise outsole.InputError("\n".join(errors))
+        if picture:
+            from outsole import pictures
+
+            save(pictures.hits_figure(searcher, results[0]), picture)
+
+
+@main.command("eval")
+@click.argument("index", type=PATH)
+@click.argument("labels", type=PATH)
+@search_options
+@format_option("json")
+@click.option("--plot", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw the CMC and ROC curves.")
+def evaluate(
+    index: Path,
+    labels: Path,
+    scale: Scale | None,
+    cluster: str | None,
+    form: str,
+    plot: Path | None,
+    **options: Any,
+) -> None:
+    """Measure INDEX on probes with known references.
+
+    LABELS is a CSV file with the columns probe (a path, relative to the file) and reference (an id).
+    """
+    require_scale(scale, labels)
+    from outsole import output
+
+    with outsole.Searcher(index, cluster=cluster) as searcher, progress_bar("Searching") as progress:
+        evaluation = outsole.evaluate(searcher, labels, scale, progress=progress, **options)
+    click.echo(output.evaluation_json(evaluation) if form == "json" else output.evaluation_table(evaluation))
+    if plot:
+        from outsole import pictures
+
+        save(pictures.curves_figure(evaluation), plot)
