@@ -5,12 +5,12 @@ as `symmetry.move_responses`. Every convolution is valid, so no response knows w
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from outsole.engine import winograd
 from outsole.engine.arrays import Array
 from outsole.engine.geometry import resample
 
@@ -19,16 +19,17 @@ CHANNELS = 32
 DILATIONS = (1, 2, 1, 2)
 #: The squared length at which a response reaches 0.71; none exceeds 1.
 SATURATION = 64.0
+#: Keeps the confidence open at the start of training.
+GATE_OFFSET = 1.0
 #: The side of the square of pixels that one response depends on.
 FIELD_PX = 72
 #: Patches are unfolded a few rows at a time, so that they stay in the cache.
 PATCH_VALUES = 1 << 17
 
 
-def _convolve(maps: Array, filters: Array, stride: int = 1, dilation: int = 1) -> Array:
+def _convolve(maps: Array, filters: Array, stride: int) -> Array:
     """Correlate (H, W, inputs) maps with (side, side, inputs, outputs) filters."""
-    span = (len(filters) - 1) * dilation + 1
-    patches = sliding_window_view(maps, (span, span), (0, 1))[::stride, ::stride, :, ::dilation, ::dilation]
+    patches = sliding_window_view(maps, filters.shape[:2], (0, 1))[::stride, ::stride]
     patches, weights = patches.transpose(0, 1, 3, 4, 2), filters.reshape(-1, filters.shape[3])
     out = np.empty((*patches.shape[:2], filters.shape[3]), np.float32)
     rows = max(1, PATCH_VALUES // patches[0].size)
@@ -43,9 +44,10 @@ def _mean_of_four(maps: Array, stride: int) -> Array:
     return (rows[:, :-1:stride] + rows[:, 1::stride]) * 0.25
 
 
-@dataclass(frozen=True)
 class Basis:
-    weights: Mapping[str, Array]
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self.weights = weights
+        self._blocks = [winograd.transform_filters(weights[f"block{k}"]) for k in range(len(DILATIONS))]
 
     def respond(self, canvas: Array) -> Array:
         """(H, W) normalised pixels to (n, m, CHANNELS) float32, where H = FIELD_PX + (n - 1) * CELL_PX."""
@@ -54,13 +56,15 @@ class Basis:
         coarse = np.abs(_convolve(_mean_of_four(image, 2), weights["coarse"], 2))
         maps = np.concatenate([fine, coarse], 2) - 0.5
         for k, dilation in enumerate(DILATIONS):
-            change = _convolve(maps, weights[f"block{k}"], dilation=dilation)
+            change = winograd.convolve(maps, self._blocks[k], dilation)
             change += weights[f"block{k}_bias"]
             np.maximum(change, 0, out=change)
             change += maps[dilation:-dilation, dilation:-dilation]
             maps = change
-        maps = _convolve(maps, weights["head"]) + weights["head_bias"]
-        maps /= np.sqrt(np.einsum("ijk,ijk->ij", maps, maps) + SATURATION)[..., None]
+        gate = maps @ weights["gate"][0, 0].mean(1) + (weights["gate_bias"].mean() + GATE_OFFSET)
+        confidence = 0.5 + 0.5 * np.tanh(gate / 2)
+        maps = maps @ weights["head"][0, 0] + weights["head_bias"]
+        maps *= (confidence / np.sqrt(np.einsum("ijk,ijk->ij", maps, maps) + SATURATION))[..., None]
         return _mean_of_four(maps, 1)
 
     def view(self, image: Array, area: Array, linear: Array, cells: tuple[int, ...], step: int = 1) -> Array:

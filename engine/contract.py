@@ -33,6 +33,8 @@ class Model(Protocol):
     """No method looks at a second reference, so scores do not depend on the gallery or its split."""
 
     kind: ClassVar[str]
+    #: Without a scan that can tell references apart, every search is exhaustive.
+    has_scan: ClassVar[bool]
 
     def arrays(self) -> dict[str, Array]:
         """With `settings`, all that an index stores to restore the model."""

@@ -70,8 +70,8 @@ class Dictionary:
         odds *= 1 / (odds @ self.prior)[:, None]
         return odds.reshape(*patches.shape[:2], -1)
 
-    def table(self, odds: Array, size: float) -> Array:
-        """(K, rows, columns) int8 log-likelihood ratios, max-pooled on a centred grid of `size` x 16 px.
+    def table(self, odds: Array, size: float, weight: float) -> Array:
+        """(K, rows, columns) int8 weighted log-likelihood ratios, max-pooled on a centred grid of `size` x 16 px.
 
         At each node the usual mix of parts averages 0, as does everything outside the probe.
         """
@@ -82,6 +82,6 @@ class Dictionary:
         llr += (1 - params.visible) / params.visible
         np.log(llr, out=llr)
         llr -= (llr @ self.prior)[:, None]
-        llr *= 1 / params.table_step_nats
+        llr *= weight / params.table_step_nats
         table = np.rint(llr, out=llr).clip(-TABLE_LIMIT, TABLE_LIMIT, out=llr).astype(np.int8)
         return cv2.transpose(table).reshape(-1, len(ys), len(xs))

@@ -12,7 +12,7 @@ from outsole.engine.basis import Basis
 from outsole.engine.contract import PART, Encoding, Match
 from outsole.engine.dictionary import PART_PX, Dictionary, move_table
 from outsole.engine.errors import InputError
-from outsole.engine.geometry import PX_PER_CM, Pose, similarity
+from outsole.engine.geometry import PX_PER_CM, Pose, similarity, size_weight
 from outsole.engine.params import Params
 from outsole.engine.probe import Probe, prepare
 from outsole.engine.scan import Codes, scan
@@ -41,6 +41,7 @@ def _hinted_pose(probe: Probe, packed: Array, hint: int) -> Array:
 
 class LearnedModel:
     kind: ClassVar[str] = "learned"
+    has_scan: ClassVar[bool] = True
 
     def __init__(self, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> None:
         self._arrays, self.params = dict(arrays), Params(**settings)
@@ -101,7 +102,8 @@ class LearnedModel:
         packed, fits = reference.packed_blocks(structure), []
         for hint in hints.tolist():
             pose, view, correlation, strength = self.part_maps(probe, packed, hint)
-            fits.append((*parts.interpret(correlation, strength, self._tree), pose, view))
+            score, placed = parts.interpret(correlation, strength, self._tree)
+            fits.append((score * size_weight(pose), placed, pose, view))
         score, placed, pose, view = max(fits, key=lambda fit: fit[0])
 
         centres = (placed[:, :2] + 1 - np.array(packed.shape[:2]) / 2) * blocks.BLOCK_PX
@@ -109,7 +111,7 @@ class LearnedModel:
         evidence = np.empty(len(placed), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
         evidence["probe_cm"] = (centres @ pose[:, :2].T + pose[:, 2] + moves) / PX_PER_CM
-        evidence["score"], evidence["found"] = placed[:, 5], placed[:, 6]
+        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 6]
         if evidence["found"].any():
             pose[:, 2] += moves[evidence["found"]].mean(0)
         return Match(score, Pose.from_affine(pose), evidence)

@@ -10,7 +10,7 @@ from outsole.engine.basis import CELL_PX, CHANNELS, Basis
 from outsole.engine.blocks import BLOCK_VALUES, PROBE_STEP, PROBE_ZERO, Views
 from outsole.engine.contrast import normalise
 from outsole.engine.dictionary import Dictionary
-from outsole.engine.geometry import similarity
+from outsole.engine.geometry import similarity, size_weight
 from outsole.engine.params import Params
 from outsole.engine.threads import parallel
 
@@ -59,7 +59,7 @@ def prepare(
         levels = np.rint(responses / PROBE_STEP).clip(1 - PROBE_ZERO, PROBE_ZERO - 1) + PROBE_ZERO
         margins = [(MARGIN_CELLS, MARGIN_CELLS)] * 2 + [(0, 0)]
         padded = np.pad(levels.astype(np.uint8), margins, constant_values=PROBE_ZERO)
-        return padded, [dictionary.table(odds, size) for size in params.table_sizes]
+        return padded, [dictionary.table(odds, size, size_weight(view * size)) for size in params.table_sizes]
 
     maps, tables = zip(*parallel(look, linear), strict=True)
     table_linear = linear[:, None] * np.array(params.table_sizes)[:, None, None]

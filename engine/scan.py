@@ -5,18 +5,15 @@ scores are then the sum of a few hundred shifted runs, added up in vector regist
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.runs import GROUP, run_adder
 
-#: A table's values lie within this limit, so that a group of runs adds up within one byte.
+#: A table's values lie within this limit, as `runs` needs.
 TABLE_LIMIT = 15
-GROUP = 8
 LANES = 128
 #: An impression has at most this many parts, so that their sum fits 16 bits.
 MAX_PARTS = 32767 // TABLE_LIMIT
@@ -47,29 +44,7 @@ class Codes:
         return cls(np.concatenate(parts), counts.cumsum(), np.concatenate(shapes))
 
 
-@intrinsic
-def _add_group(_: Any, sums: Any, at: Any, runs: Any, origins: Any, first: Any, end: Any) -> Any:
-    """sums[at:][:LANES] += runs[origins[i] + at:][:LANES], for up to GROUP i from `first` until `end`.
-
-    Portable vector IR: the compiler does not keep byte sums in registers by itself. The first LANES
-    bytes of `runs` must be 0; they stand in for the runs past `end`.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        sums, runs, origins = (context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 2, 3))
-        at, first, end = args[1], args[4], args[5]
-        narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16))
-        total = narrow(None)
-        for k in range(GROUP):
-            i = builder.add(first, first.type(k))
-            start = builder.add(builder.load(builder.gep(origins, [i])), at)
-            start = builder.select(builder.icmp_signed("<", i, end), start, start.type(0))
-            run = builder.bitcast(builder.gep(runs, [start]), narrow.as_pointer())
-            total = builder.add(total, builder.load(run, align=1))
-        target = builder.bitcast(builder.gep(sums, [at]), wide.as_pointer())
-        builder.store(builder.add(builder.load(target, align=2), builder.sext(total, wide)), target, align=2)
-
-    return types.none(sums, types.int64, runs, origins, types.int64, types.int64), generate
+_add_group = run_adder(LANES)
 
 
 @njit(cache=True, nogil=True)
@@ -110,7 +85,7 @@ def _scan(table: Array, parts: Array, starts: Array, shapes: Array) -> Array:
             while end > 0 and offsets[end - 1] + at >= length:
                 end -= 1
             for i in range(first, end, GROUP):
-                _add_group(sums, at, runs, origins, i, end)
+                _add_group(sums, at, runs, origins, i, end, at)
         peak, where = -(1 << 16), 0
         for row in range(down):
             for at in range(row * pitch, row * pitch + across):

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+from outsole.engine.arrays import Array
 from outsole.engine.contract import Model
 from outsole.engine.errors import InputError
 from outsole.engine.geometry import PX_PER_CM
@@ -24,6 +26,8 @@ from outsole.index_builder.sources import find_references
 from outsole.index_builder.store import Store
 
 MAX_SHARD_ROWS = 1024
+#: How many pictures a model may learn its background from.
+SAMPLE_PICTURES = 24
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,13 @@ def _write_shards(
     return entries, failures
 
 
+def _sample(files: dict[str, str], scale: Scale) -> Iterator[Array]:
+    """Pictures from all over the gallery. One that cannot be read is reported when it is enrolled."""
+    for path in islice(files.values(), 0, None, -(-len(files) // SAMPLE_PICTURES)):
+        with suppress(InputError):
+            yield read_image(Path(path), scale)
+
+
 def _stamp() -> dict[str, str]:
     return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "software": version("outsole")}
 
@@ -93,7 +104,7 @@ def build_index(
     """
     files, ignored = find_references([Path(gallery)])
     scale = require_scale(scale, gallery)
-    created = presets.create_model(model)
+    created = presets.create_model(model, _sample(files, scale))
     remedy = "Choose a new folder, or grow an index with `outsole index add`."
     with new_folder(Path(index), ("model", "shards", "catalogue", "manifests"), remedy):
         store = Store(Path(index))

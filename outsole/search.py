@@ -94,7 +94,7 @@ class Searcher:
         scale = require_scale(scale, path)
         image = read_image(path, scale)
         area = None if mask is None else read_mask(Path(mask), path, image)
-        shortlist = self.references if exhaustive else max(SHORTLIST, top)
+        shortlist = self.references if exhaustive or not self._model.has_scan else max(SHORTLIST, top)
         depth = self.references if rank_all else shortlist
         ranking = rank(self._open_fleet(), self._model.prepare(image, area, upright), top, shortlist, depth)
         hits = tuple(

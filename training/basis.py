@@ -18,7 +18,7 @@ BATCH, FRESH_PAIRS = 12, 5
 WINDOW_CELLS, WINDOW_STEP_CELLS = 8, 4
 #: Moved copies of the references cost no network pass and serve as further wrong answers.
 DECOY_SYMMETRIES = (0, 2, 4, 6)
-PEAK_RATE = 0.014
+PEAK_RATE = 0.012
 
 
 def _windows(responses: Tensor, stride: int) -> Tensor:
@@ -34,7 +34,11 @@ def _moved(windows: Tensor, channels: int, g: int) -> Tensor:
 
 
 def window_loss(responses: Tensor, maps: Tensor, log_gain: Tensor, stride: int) -> Tensor:
-    """Cross entropy of picking the right reference window; other windows of the same tread do not count."""
+    """Cross entropies of picking the right window: among other treads' windows, and among its own tread's too.
+
+    The first rewards recognising a texture. The second rewards what a sum over many parts gains most from:
+    whatever differs from place to place.
+    """
     references, probes = responses[0::2], responses[1::2]
     places = functional.affine_grid(functional.pad(maps, (0, 1)), list(probes.shape), align_corners=False)
     probes = functional.grid_sample(probes, places, padding_mode="border", align_corners=False)
@@ -45,7 +49,10 @@ def window_loss(responses: Tensor, maps: Tensor, log_gain: Tensor, stride: int) 
     decoys = torch.cat([_moved(references, responses.shape[1], g) for g in DECOY_SYMMETRIES], 1)
     wrong = (probes.flatten(0, 1) @ decoys.flatten(0, 1).T).view(*probes.shape[:2], *decoys.shape[:2])
     wrong = (wrong.logsumexp(3) - 1e4 * torch.eye(len(probes))[:, None]).logsumexp(2)
-    return functional.softplus(wrong - (probes * references).sum(-1)).mean()
+    own = probes @ references.transpose(1, 2)
+    right = own.diagonal(0, 1, 2)
+    which_tread, also_where = wrong.logaddexp(right) - right, wrong.logaddexp(own.logsumexp(2)) - right
+    return torch.stack([which_tread.mean(), also_where.mean()])
 
 
 class Muon(torch.optim.Optimizer):
@@ -81,23 +88,23 @@ def train(
     start = 0
     if checkpoint.exists():
         start, weights = torch.load(checkpoint)
-        network.load_state_dict(weights)
+        network.load_state_dict(weights, strict=False)
     pairs, losses, began = Pairs(seed=start), [], time.perf_counter()
     for step in range(start + 1, steps + 1):
         tiles, maps = pairs.batch(BATCH, FRESH_PAIRS)
         responses = network(torch.from_numpy(tiles).flatten(0, 1)[:, None])
         loss = window_loss(responses, torch.from_numpy(maps), log_gain, stride)
         drift = responses.mean((0, 2, 3)).view(-1, symmetry.SYMMETRIES).mean(1).square().sum()
-        (loss + 10 * drift).backward()
+        (loss.mean() + 10 * drift).backward()
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = PEAK_RATE * min(1, (step - start) / 15, (steps + 1 - step) / decay_steps)
             optimiser.step()
             optimiser.zero_grad()
-        losses.append(loss.item())
+        losses.append(loss.tolist())
         if step % 50 == 0 or step == steps:
             minutes = (time.perf_counter() - began) / 60
             click.echo(
-                f"step {step}: loss {np.mean(losses[-50:]):.3f}, gain {log_gain.exp():.1f}, {minutes:.1f} min",
+                f"step {step}: loss {np.mean(losses[-50:], 0).round(3)}, gain {log_gain.exp():.1f}, {minutes:.1f} min",
                 err=True,
             )
             torch.save((step, network.state_dict()), checkpoint)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from conftest import SCALE, shared
+from PIL import ExifTags, Image, ImageOps
+
+from outsole import InputError, Scale
+from outsole.engine.synth import cases
+from outsole.index_builder import images
+from outsole.index_builder.images import read_image, read_mask
+
+CLEAN = np.asarray(ImageOps.autocontrast(Image.fromarray(cases.reference(0, 1)[80:240, 50:170])))
+
+
+def saved(path, image=None, **options):
+    (image or Image.fromarray(CLEAN)).save(path, **options)
+    return path
+
+
+def ink_on_glass():
+    return Image.fromarray(np.dstack([np.zeros_like(CLEAN)] * 3 + [255 - CLEAN]))
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [
+        ("plain.bmp", Image.fromarray(CLEAN)),
+        ("colour.png", Image.fromarray(CLEAN).convert("RGB")),
+        ("palette.png", Image.fromarray(CLEAN).convert("P")),
+        ("print.tif", Image.fromarray(CLEAN).convert("CMYK")),
+        ("sixteen.png", Image.fromarray(CLEAN.astype(np.uint16) * 257)),
+        ("twelve.tif", Image.fromarray(CLEAN.astype(np.uint16) * 16)),
+        ("float.tif", Image.fromarray(CLEAN / np.float32(255))),
+        ("alpha.png", ink_on_glass()),
+    ],
+)
+def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, name, image):
+    np.testing.assert_allclose(read_image(saved(tmp_path / name, image), SCALE), CLEAN, atol=1)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "jpg", "webp"])
+def test_orientation_tags_are_applied_to_probe_and_mask(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    options = {"exif": exif} | ({"quality": 100} if suffix in ("jpg", "webp") else {})
+    probe = saved(tmp_path / f"probe.{suffix}", Image.fromarray(np.rot90(CLEAN)), **options)
+    assert np.abs(read_image(probe, SCALE).astype(int) - CLEAN).mean() < 1
+    area = np.indices(CLEAN.shape)[0] < 64
+    mask = saved(tmp_path / f"mask.{suffix}", Image.fromarray(np.rot90(area)).convert("L"), **options)
+    np.testing.assert_array_equal(read_mask(mask, probe, CLEAN), area)
+
+
+def test_the_eight_public_orientations_agree():
+    first, *others = (read_image(path, Scale(100)) for path in sorted(shared("formats/exif").glob("*.jpg")))
+    assert [np.abs(other.astype(int) - first).mean() < 3 for other in others] == [True] * 7
+
+
+@pytest.mark.parametrize("scale", [Scale(60), Scale.from_dpi(152.4), Scale.from_ruler(10, 20, 190, 260, 5)])
+def test_every_way_to_give_the_scale_leads_to_the_working_resolution(tmp_path, scale):
+    large = Image.fromarray(CLEAN).resize((360, 480), Image.Resampling.LANCZOS)
+    assert np.abs(read_image(saved(tmp_path / "large.png", large), scale).astype(int) - CLEAN).mean() < 5
+
+
+@pytest.mark.parametrize("value", [0, -1, float("nan"), float("inf")])
+def test_a_scale_must_be_a_positive_number(value):
+    with pytest.raises(InputError, match="positive"):
+        Scale(value)
+
+
+def truncated(path):
+    path.write_bytes(saved(path).read_bytes()[: path.stat().st_size // 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause", "remedy"),
+    [
+        ("absent.png", lambda path: None, "no such file", "Check the path"),
+        ("empty.png", lambda path: path.touch(), "empty", "Copy it again"),
+        ("folder.png", lambda path: path.mkdir(), "directory|denied", "Give an image file"),
+        ("text.jpg", lambda path: path.write_text("notes"), "not an image", "Save it as"),
+        ("cut.png", truncated, "truncated", "Copy it again"),
+        ("cut.jpg", truncated, "truncated", "Copy it again"),
+        ("cut.bmp", truncated, "truncated", "Copy it again"),
+        ("cut.tif", truncated, "truncated", "Copy it again"),
+        ("cut.webp", truncated, "truncated", "Copy it again"),
+        ("white.png", lambda path: saved(path, Image.new("L", (99, 99), 255)), "blank", "shows a print"),
+        ("deep.png", lambda path: saved(path, Image.new("I;16", (99, 99), 9000)), "blank", "shows a print"),
+        ("clear.png", lambda path: saved(path, Image.new("RGBA", (99, 99))), "blank", "shows a print"),
+        ("tiny.png", lambda path: saved(path, Image.new("L", (9, 99))), r"0\.45 x 4\.95 cm", "Check the scale"),
+        ("huge.png", lambda path: saved(path, Image.new("L", (99, 4000))), "200 cm", "Check the scale"),
+        ("camera.nef", lambda path: saved(path, format="TIFF"), "RAW", "Save it as"),
+        (
+            "pages.tif",
+            lambda path: saved(path, save_all=True, append_images=[Image.fromarray(CLEAN)]),
+            "several pages",
+            "of its own",
+        ),
+    ],
+)
+def test_a_bad_file_gets_its_name_cause_and_remedy(tmp_path, name, make, cause, remedy):
+    make(tmp_path / name)
+    with pytest.raises(InputError, match=f"{name}: .*({cause}).*{remedy}"):
+        read_image(tmp_path / name, SCALE)
+
+
+def test_too_many_pixels_are_refused_before_decoding(tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "MAX_PIXELS", CLEAN.size - 1)
+    truncated(tmp_path / "large.png")
+    with pytest.raises(InputError, match="megapixels"):
+        read_image(tmp_path / "large.png", SCALE)
+
+
+@pytest.mark.parametrize(("mask", "cause"), [(Image.new("L", (50, 50), 255), "50 x 50"), (Image.new("L", (120, 160)), "nothing")])
+def test_a_mask_must_fit_and_leave_something(tmp_path, mask, cause):
+    with pytest.raises(InputError, match=f"mask.png: .*{cause}"):
+        read_mask(saved(tmp_path / "mask.png", mask), saved(tmp_path / "probe.png"), CLEAN)
