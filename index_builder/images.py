@@ -49,7 +49,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             raise InputError(f"camera RAW files are not read. {CONVERT}")
         if path.stat().st_size == 0 and path.is_file():
             raise InputError("the file is empty. Copy it again from its source.")
-        with Image.open(path, formats=FORMATS) as image:
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is tagged as turned.
+        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
             if image.format == "TIFF":

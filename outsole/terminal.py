@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,7 +104,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
 
     def update(done: int, total: int) -> None:
         if not bars:
-            interval_s = 0.1 if click.get_text_stream("stderr").isatty() else 10
+            interval_s = 0.1 if sys.stderr.isatty() else 10
             bars.append(tqdm(desc=title, total=total, unit="file", mininterval=interval_s))
         bars[0].update(done - bars[0].n)
 
