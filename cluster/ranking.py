@@ -45,14 +45,15 @@ def rank(fleet: Fleet, probe: Any, top: int, shortlist: int, depth: int) -> Rank
         picks[holder].append(n)
     requests = [(shared, answer.rows[own], answer.hints[own], top) for answer, own in zip(answers, picks, strict=True)]
 
-    scored, matches = [], {}
+    scored: list[tuple[float, str]] = []
+    matches: dict[str, Match] = {}
     for answer, own, (scores, best) in zip(answers, picks, fleet.ask("match", requests), strict=True):
         scored += [(-score, answer.ids[n]) for n, score in zip(own, scores.tolist(), strict=True)]
         matches |= best
     scored.sort()
     rest = scanned[shortlist:depth]
     return Ranking(
-        ids=[entry[1] for entry in (*scored, *rest)],
+        ids=[name for _, name in scored] + [entry[1] for entry in rest],
         scores=-np.array([entry[0] for entry in scored]),
         scan_scores=-np.array([entry[0] for entry in rest]),
         matches=[matches[name] for _, name in scored[:top]],

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
+from typing import Any
 from unittest.mock import patch
 
 from outsole.engine.errors import ClusterError
@@ -38,7 +39,7 @@ def _connect(address: str, stack: ExitStack) -> None:
     # The caller may have imported Ray before the environment was set.
     stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
     stack.callback(ray.shutdown)
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address != LOCAL:
         ray.init(address, **quiet)
         return

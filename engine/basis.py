@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from outsole.engine import winograd
 from outsole.engine.arrays import Array
 from outsole.engine.geometry import resample
+from outsole.engine.params import Params
 
 CELL_PX = 4
 CHANNELS = 32
@@ -45,8 +46,8 @@ def _mean_of_four(maps: Array, stride: int) -> Array:
 
 
 class Basis:
-    def __init__(self, weights: Mapping[str, Array]) -> None:
-        self.weights = weights
+    def __init__(self, weights: Mapping[str, Array], params: Params) -> None:
+        self.weights, self.params = weights, params
         self._blocks = [winograd.transform_filters(weights[f"block{k}"]) for k in range(len(DILATIONS))]
 
     def respond(self, canvas: Array) -> Array:
@@ -74,4 +75,12 @@ class Basis:
         """
         canvas = resample(image, linear, tuple(FIELD_PX + (n - 1) * step * CELL_PX for n in cells))
         inside = resample(area, linear * step * CELL_PX, cells, interpolation=cv2.INTER_NEAREST)
-        return self.respond(canvas)[::step, ::step] * inside[..., None]
+        weight = inside.astype(np.float32)[..., None]
+        responses = self.respond(canvas)[::step, ::step] * weight
+        sigma = self.params.texture_sigma_px / (step * CELL_PX)
+        nearby, share = (
+            cv2.GaussianBlur(maps, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT).reshape(maps.shape)
+            for maps in (responses, weight)
+        )
+        responses -= nearby * (self.params.texture_share * weight / share.clip(1e-3))
+        return responses

@@ -33,8 +33,7 @@ class Views(NamedTuple):
     order: Array  #: (n, BLOCK_VALUES) uint16: how to reorder a block for that map
 
 
-@intrinsic
-def _dot(_: Any, blocks: Any, at: Any, values: Any, start: Any, pitch: Any) -> Any:
+def _dot_ir(_: Any, blocks: Any, at: Any, values: Any, start: Any, pitch: Any) -> Any:
     """The product of the int8 block at `at` with the uint8 cells two apart from `start`.
 
     Portable vector IR, in the form that x86 compiles to one multiply-add of 32 byte pairs. With 4 and
@@ -67,6 +66,9 @@ def _dot(_: Any, blocks: Any, at: Any, values: Any, start: Any, pitch: Any) -> A
         return call("vector.reduce.add", ir.IntType(32), builder.sext(total, wide))
 
     return types.int32(blocks, types.int64, values, types.int64, types.int64), generate
+
+
+_dot: Any = intrinsic(_dot_ir)
 
 
 @njit(cache=True, nogil=True)
@@ -152,7 +154,9 @@ def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Arr
     width = 2 * VOTE_STEPS + 1
     votes, moves = np.zeros((len(changes), width, width), np.float32), np.empty((len(changes), 2), np.int64)
     maps = np.empty((width + 2 * (rows + columns) * 3, width + 2 * (rows + columns) * 3), np.float32)
-    for k in np.nonzero(inside)[0]:
+    for k in range(len(blocks)):
+        if not inside[k]:
+            continue
         dy, dx = anchors[k, 0] - pivot_y, anchors[k, 1] - pivot_x
         y, x, reach = round(anchors[k, 0]), round(anchors[k, 1]), 0
         for n in range(len(changes)):
@@ -192,14 +196,14 @@ def block_maps(packed: Array, views: Views, pose: Array, radius: int) -> tuple[i
     """Each block's product with the probe, displaced by up to `radius` cells from where `pose` puts it.
 
     Returns the orientation used, whose map gives the axes of the displacements; the products,
-    (rows, columns, 2 * radius + 1, 2 * radius + 1), interpolated between cells and 0 off the map; and the
-    (rows, columns) energies of the reference's blocks and of the probe under them. All are float32.
+    (rows, columns, 2 * radius + 1, 2 * radius + 1) float32, interpolated between cells and 0 off the map; the
+    (rows, columns) float32 energies of the blocks; and whether each one's middle lies on the probe.
     """
     rows, columns = packed.shape[:2]
     view, anchors = _anchors(views, pose, rows, columns)
     blocks, sums, energy = _unpack(packed, views.order[view])
     layout, side = views.layout[view], 2 * radius + 1
-    products, seen = np.zeros((len(blocks), side, side), np.float32), np.zeros(len(blocks), np.float32)
+    products, seen = np.zeros((len(blocks), side, side), np.float32), np.zeros(len(blocks), np.bool_)
     whole = np.empty((side + 1, side + 1), np.float32)
     for k in range(len(blocks)):
         y, x = int(np.floor(anchors[k, 0])), int(np.floor(anchors[k, 1]))
@@ -213,12 +217,10 @@ def block_maps(packed: Array, views: Views, pose: Array, radius: int) -> tuple[i
                 upper = whole[i, j] + across * (whole[i, j + 1] - whole[i, j])
                 lower = whole[i + 1, j] + across * (whole[i + 1, j + 1] - whole[i + 1, j])
                 products[k, i, j] = (upper + down * (lower - upper)) * np.float32(REFERENCE_STEP * PROBE_STEP)
-        y, x, squares = round(anchors[k, 0]), round(anchors[k, 1]), np.int32(0)
-        if 0 <= y <= layout[1] - 5 and 0 <= x <= layout[2] - 5:
-            for cell in range(9):
-                start = layout[0] + ((y + cell // 3 * 2) * layout[2] + x + cell % 3 * 2) * 32
-                for i in range(32):
-                    squares = np.int32(squares + (views.values[np.uint64(start + i)] - PROBE_ZERO) ** 2)
-        seen[k] = squares * PROBE_STEP**2
+        y, x = round(anchors[k, 0]) + 2, round(anchors[k, 1]) + 2
+        if 0 <= y < layout[1] and 0 <= x < layout[2]:
+            start = layout[0] + (y * layout[2] + x) * 32
+            for i in range(start, start + 32):
+                seen[k] |= views.values[i] != PROBE_ZERO
     shape = (rows, columns)
     return view, products.reshape((*shape, side, side)), energy.reshape(shape), seen.reshape(shape)

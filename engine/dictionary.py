@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 
 from outsole.engine import symmetry
 from outsole.engine.arrays import Array
@@ -12,8 +11,8 @@ from outsole.engine.params import Params
 from outsole.engine.scan import MAX_PARTS, TABLE_LIMIT
 
 PART_PX = 16
-#: The probe is compared with the dictionary at this spacing.
-ODDS_PX = 8
+#: A table is made this many rows at a time, to stay in the cache.
+BAND_ROWS = 2
 
 
 def reference_patches(cells: Array) -> Array:
@@ -32,18 +31,10 @@ def move_table(table: Array, g: int) -> Array:
     return symmetry.move(table[symmetry.channel_order(len(table), g)].transpose(1, 2, 0), g).transpose(2, 0, 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def pool(odds: Array, ys: Array, xs: Array, reach: float) -> Array:
-    """(len(ys), len(xs), K) maxima of (H, W, K) odds in [centre - reach, centre + reach); 0 off the map."""
-    out = np.zeros((len(ys), len(xs), odds.shape[2]), np.float32)
-    for n, y in enumerate(ys):
-        for i in range(max(0, int(np.ceil(y - reach))), min(odds.shape[0], int(np.ceil(y + reach)))):
-            for m, x in enumerate(xs):
-                for j in range(max(0, int(np.ceil(x - reach))), min(odds.shape[1], int(np.ceil(x + reach)))):
-                    best, here = out[n, m], odds[i, j]
-                    for k in range(len(here)):
-                        best[k] = max(best[k], here[k])
-    return out
+def pool(odds: Array) -> Array:
+    """The maxima of each 2 x 2 of (2 n, 2 m, K) odds."""
+    rows = np.maximum(odds[0::2], odds[1::2])
+    return np.maximum(rows[:, 0::2], rows[:, 1::2])
 
 
 @dataclass(frozen=True)
@@ -61,27 +52,23 @@ class Dictionary:
         codes[np.argsort(-strength, kind="stable")[MAX_PARTS:]] = -1
         return codes.reshape(patches.shape[:2])
 
-    def odds(self, responses: Array) -> Array:
-        """Each atom's likelihood ratio against the usual mix of parts, over (odd, odd, C) responses."""
-        cells = responses[::2, ::2] * self.params.sharpness
-        patches = np.concatenate([cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]], 2)
-        odds = patches.reshape(-1, patches.shape[2]) @ self.atoms.T
-        np.exp(odds, out=odds)
-        odds *= 1 / (odds @ self.prior)[:, None]
-        return odds.reshape(*patches.shape[:2], -1)
+    def table(self, responses: Array, weight: float) -> Array:
+        """(K, n, m) int8 weighted log-likelihood ratios of each atom against the usual mix of parts.
 
-    def table(self, odds: Array, size: float, weight: float) -> Array:
-        """(K, rows, columns) int8 weighted log-likelihood ratios, max-pooled on a centred grid of `size` x 16 px.
-
-        At each node the usual mix of parts averages 0, as does everything outside the probe.
+        responses : (4 n + 1, 4 m + 1, C). The atoms are tried every 8 px, and the best of each 16 px is kept.
+        At each node the usual mix averages 0, as does everything outside the probe.
         """
-        params, pitch = self.params, size * PART_PX / ODDS_PX
-        counts = [(side, int(np.ceil(side / pitch))) for side in odds.shape[:2]]
-        ys, xs = ((np.arange(n) - (n - 1) / 2) * pitch + (side - 1) / 2 for side, n in counts)
-        llr = pool(odds, ys, xs, params.pool_reach_px / ODDS_PX).reshape(-1, len(self.atoms))
-        llr += (1 - params.visible) / params.visible
-        np.log(llr, out=llr)
-        llr -= (llr @ self.prior)[:, None]
-        llr *= weight / params.table_step_nats
-        table = np.rint(llr, out=llr).clip(-TABLE_LIMIT, TABLE_LIMIT, out=llr).astype(np.int8)
-        return cv2.transpose(table).reshape(-1, len(ys), len(xs))
+        params = self.params
+        cells = responses[::2, ::2] * params.sharpness
+        patches = np.concatenate([cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]], 2)
+        table = np.empty((len(patches) // 2, patches.shape[1] // 2, len(self.atoms)), np.int8)
+        for top in range(0, len(table), BAND_ROWS):
+            band = patches[2 * top : 2 * (top + BAND_ROWS)]
+            odds = np.exp(band.reshape(-1, band.shape[2]) @ self.atoms.T)
+            odds *= 1 / (odds @ self.prior)[:, None]
+            llr = np.log(pool(odds.reshape(*band.shape[:2], -1)) + (1 - params.visible) / params.visible)
+            llr -= (llr @ self.prior)[..., None]
+            table[top : top + BAND_ROWS] = np.rint(llr * (weight / params.table_step_nats)).clip(
+                -TABLE_LIMIT, TABLE_LIMIT
+            )
+        return cv2.transpose(table.reshape(-1, len(self.atoms))).reshape(-1, *table.shape[:2])

@@ -31,7 +31,7 @@ def _hints(best: Array, table: int) -> Array:
 def _hinted_pose(probe: Probe, packed: Array, hint: int) -> Array:
     table, down, across = (hint >> FIELD_BITS * k & (1 << FIELD_BITS) - 1 for k in (2, 1, 0))
     table, g = divmod(table, symmetry.SYMMETRIES)
-    linear = probe.table_linear.reshape(-1, 2, 2)[table] @ symmetry.matrix(g).T
+    linear = probe.linear.reshape(-1, 2, 2)[table] @ symmetry.matrix(g).T
     nodes = np.array(probe.tables[table].shape[1:][:: -1 if g % 2 else 1])
     shift = (np.array([down, across]) - FIELD_ZERO - nodes / 2) * PART_PX + np.array(
         packed.shape[:2]
@@ -46,13 +46,11 @@ class LearnedModel:
     def __init__(self, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> None:
         self._arrays, self.params = dict(arrays), Params(**settings)
         params = self.params
-        self.basis = Basis(self._arrays)
+        self.basis = Basis(self._arrays, params)
         self.dictionary = Dictionary(arrays["atoms"], arrays["prior"], params)
         self._changes = np.array([similarity(a, s) for a in params.refine_angles_deg for s in params.refine_sizes])
         self._tree = parts.Tree(
             np.array(arrays["part_llr"], np.float32),
-            params.part_occluded_nats,
-            params.region_occluded_nats,
             params.part_reach_cells,
             params.part_cost_nats,
             params.region_reach_cells,
@@ -77,7 +75,7 @@ class LearnedModel:
 
     def scan(self, probe: Probe, codes: Codes) -> tuple[Array, Array]:
         """The hints are each impression's best two orientations, each at its best size and shift."""
-        angles, sizes = probe.table_linear.shape[:2]
+        angles, sizes = probe.linear.shape[:2]
 
         def at_best_size(orientation: int) -> Array:
             g, angle = divmod(orientation, angles)
@@ -92,26 +90,26 @@ class LearnedModel:
             first, second = np.maximum(first, hints), np.maximum(second, np.minimum(first, hints))
         return first >> 3 * FIELD_BITS, np.stack([first, second], 1)
 
-    def part_maps(self, probe: Probe, packed: Array, hint: int) -> tuple[Array, int, Array, Array]:
-        """The refined pose, its view, and `parts.part_maps` there."""
+    def _fit(self, probe: Probe, packed: Array, hint: int) -> tuple[float, Array, Array, int]:
         pose = blocks.refine_pose(packed, probe.views, _hinted_pose(probe, packed, hint), self._changes)
-        view, *maps = blocks.block_maps(packed, probe.views, pose, self.params.reach_cells)
-        return pose, view, *parts.part_maps(*maps)
+        view, products, energy, seen = blocks.block_maps(packed, probe.views, pose, self.params.reach_cells)
+        correlation, on_probe = parts.part_maps(products, energy, seen)
+        score, placed = parts.interpret(correlation, on_probe, self._tree)
+        return score * size_weight(pose), placed, pose, view
+
+    def best_fit(self, probe: Probe, packed: Array, hints: Array) -> tuple[float, Array, Array, int]:
+        """The score, the parts as `parts.interpret` placed them, the pose and its view."""
+        return max((self._fit(probe, packed, hint) for hint in hints.tolist()), key=lambda fit: fit[0])
 
     def match(self, probe: Probe, structure: Array, hints: Array) -> Match:
-        packed, fits = reference.packed_blocks(structure), []
-        for hint in hints.tolist():
-            pose, view, correlation, strength = self.part_maps(probe, packed, hint)
-            score, placed = parts.interpret(correlation, strength, self._tree)
-            fits.append((score * size_weight(pose), placed, pose, view))
-        score, placed, pose, view = max(fits, key=lambda fit: fit[0])
-
+        packed = reference.packed_blocks(structure)
+        score, placed, pose, view = self.best_fit(probe, packed, hints)
         centres = (placed[:, :2] + 1 - np.array(packed.shape[:2]) / 2) * blocks.BLOCK_PX
         moves = placed[:, 2:4] @ np.linalg.inv(probe.views.to_cells[view]).T
         evidence = np.empty(len(placed), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
         evidence["probe_cm"] = (centres @ pose[:, :2].T + pose[:, 2] + moves) / PX_PER_CM
-        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 6]
+        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 5] > parts.FOUND_NATS
         if evidence["found"].any():
             pose[:, 2] += moves[evidence["found"]].mean(0)
         return Match(score, Pose.from_affine(pose), evidence)

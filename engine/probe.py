@@ -9,7 +9,7 @@ from outsole.engine.arrays import Array
 from outsole.engine.basis import CELL_PX, CHANNELS, Basis
 from outsole.engine.blocks import BLOCK_VALUES, PROBE_STEP, PROBE_ZERO, Views
 from outsole.engine.contrast import normalise
-from outsole.engine.dictionary import Dictionary
+from outsole.engine.dictionary import PART_PX, Dictionary
 from outsole.engine.geometry import similarity, size_weight
 from outsole.engine.params import Params
 from outsole.engine.threads import parallel
@@ -21,8 +21,8 @@ MARGIN_CELLS = 2
 @dataclass(frozen=True)
 class Probe:
     views: Views
-    tables: list[Array]  #: (angles x sizes) tables for the scan, sizes varying fastest
-    table_linear: Array  #: (angles, sizes, 2, 2): from each table's frame to the probe's
+    tables: tuple[Array, ...]  #: each view's table for the scan, sizes varying fastest
+    linear: Array  #: (angles, sizes, 2, 2): from each view's frame to the probe's
     symmetries: int  #: 1 if upright, else 8
 
     def __post_init__(self) -> None:
@@ -48,25 +48,18 @@ def prepare(
 ) -> Probe:
     """Look at (H, W) uint8, within the boolean `area`, at each of the angles and sizes in `params`."""
     angles = params.upright_angles_deg if upright else params.angles_deg
-    linear = np.array([similarity(angle, size) for angle in angles for size in params.view_sizes])
+    linear = np.array([similarity(angle, size) for angle in angles for size in params.sizes])
     canvas = normalise(image / np.float32(255), area)
     inside = np.ones_like(image) if area is None else area.astype(np.uint8)
 
-    def look(view: Array) -> tuple[Array, list[Array]]:
-        extent = np.abs(np.linalg.inv(view)) @ image.shape / CELL_PX
-        responses = basis.view(canvas, inside, view, tuple(int(side + 1) | 1 for side in extent))
-        odds = dictionary.odds(responses)
+    def look(view: Array) -> tuple[Array, Array]:
+        nodes = np.ceil(np.abs(np.linalg.inv(view)) @ image.shape / PART_PX - 0.25).astype(int)
+        responses = basis.view(canvas, inside, view, tuple(nodes * (PART_PX // CELL_PX) + 1))
         levels = np.rint(responses / PROBE_STEP).clip(1 - PROBE_ZERO, PROBE_ZERO - 1) + PROBE_ZERO
         margins = [(MARGIN_CELLS, MARGIN_CELLS)] * 2 + [(0, 0)]
         padded = np.pad(levels.astype(np.uint8), margins, constant_values=PROBE_ZERO)
-        return padded, [dictionary.table(odds, size, size_weight(view * size)) for size in params.table_sizes]
+        return padded, dictionary.table(responses, size_weight(view))
 
     maps, tables = zip(*parallel(look, linear), strict=True)
-    table_linear = linear[:, None] * np.array(params.table_sizes)[:, None, None]
     symmetries = 1 if upright else symmetry.SYMMETRIES
-    return Probe(
-        _views(list(maps), linear, symmetries),
-        [table for group in tables for table in group],
-        table_linear.reshape(len(angles), -1, 2, 2),
-        symmetries,
-    )
+    return Probe(_views(list(maps), linear, symmetries), tables, linear.reshape(len(angles), -1, 2, 2), symmetries)

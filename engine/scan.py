@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from outsole.engine.arrays import Array
-from outsole.engine.runs import GROUP, run_adder
+from outsole.engine.runs import GROUP, group_of, run_adder
 
 #: A table's values lie within this limit, as `runs` needs.
 TABLE_LIMIT = 15
@@ -60,6 +60,7 @@ def _scan(table: Array, parts: Array, starts: Array, shapes: Array) -> Array:
     pitch = max(widest, widest - min(columns, shapes[:, 1].min()) + OVERHANG_COLUMNS + 1) + OVERHANG_COLUMNS
     length = rows * pitch
     stride = length + LANES
+    # Blank bytes come first and between the codes, for the runs that start or end outside the table.
     runs = np.zeros(codes * stride + LANES, np.int8)
     for code in range(codes):
         for row in range(rows):
@@ -85,7 +86,7 @@ def _scan(table: Array, parts: Array, starts: Array, shapes: Array) -> Array:
             while end > 0 and offsets[end - 1] + at >= length:
                 end -= 1
             for i in range(first, end, GROUP):
-                _add_group(sums, at, runs, origins, i, end, at)
+                _add_group(sums, at, runs, group_of(origins, i, end, -at), at)
         peak, where = -(1 << 16), 0
         for row in range(down):
             for at in range(row * pitch, row * pitch + across):

@@ -91,7 +91,7 @@ def _report(report: "outsole.BuildReport", index: Path, scale: Scale | None) -> 
 @index_commands.command()
 @click.argument("gallery", type=PATH)
 @click.argument("index", type=PATH)
-@click.option("--model", default="default", show_default=True, help="The model that encodes the references.")
+@click.option("--model", default="default", show_default=True, help="One of `outsole model list`.")
 @click.option("--shards", type=click.IntRange(1), default=1, help="Split the index into at least this many shards.")
 @scale_options
 def build(gallery: Path, index: Path, model: str, shards: int, scale: Scale | None) -> None:
@@ -203,3 +203,28 @@ def evaluate(
         from outsole import pictures
 
         save(pictures.curves_figure(evaluation), plot)
+
+
+@main.group("model")
+def model_commands() -> None:
+    """List the models, and draw one."""
+
+
+@model_commands.command("list")
+def list_models() -> None:
+    """Name every model that `index build --model` takes."""
+    from outsole.engine.thesis.presets import PRESETS
+
+    click.echo("\n".join(["default", *PRESETS]))
+
+
+@model_commands.command()
+@click.argument("index", type=PATH)
+@click.argument("name", metavar="ID")
+@click.option("--out", type=PATH, callback=check_picture_path, required=True, metavar="FILE")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the samples.")
+def show(index: Path, name: str, out: Path, seed: int) -> None:
+    """Draw the model of reference ID: its reconstruction, its dictionary and samples from it."""
+    from outsole.model_picture import model_figure
+
+    save(model_figure(index, name, seed), out)

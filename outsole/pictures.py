@@ -16,8 +16,9 @@ FOUND, OCCLUDED = "#00a86b", "#e4572e"
 def _show(axes: Axes, picture: Array, title: str, places_cm: Array, found: Array) -> None:
     height, width = np.array(picture.shape) / PX_PER_CM / 2
     axes.imshow(picture, cmap="gray", extent=(-width, width, height, -height))
-    axes.scatter(*places_cm[found].T[::-1], s=14, c=FOUND, edgecolors="white", linewidths=0.4, label="part found")
-    axes.scatter(*places_cm[~found].T[::-1], s=10, c=OCCLUDED, marker="x", linewidths=0.8, label="part not found")
+    y, x = places_cm.T
+    axes.scatter(x[found], y[found], s=14, c=FOUND, edgecolors="white", linewidths=0.4, label="part found")
+    axes.scatter(x[~found], y[~found], s=10, c=OCCLUDED, marker="x", linewidths=0.8, label="part not found")
     axes.set_title(title, fontsize=9, parse_math=False)
     axes.set_axis_off()
 

@@ -19,7 +19,7 @@ from outsole.index_builder.scale import Scale, require_scale
 from outsole.index_builder.store import Store
 
 #: How many of the scan's best references get the exact match.
-SHORTLIST = 400
+SHORTLIST = 600
 
 
 @dataclass(frozen=True)

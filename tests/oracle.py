@@ -29,11 +29,15 @@ def basis(canvas, weights):
     return average(head / np.sqrt((head**2).sum(2, keepdims=True) + 64) / (1 + np.exp(-gate)), 1)
 
 
-def pool(odds, ys, xs, reach):
-    out = np.zeros((len(ys), len(xs), odds.shape[2]))
-    for (n, y), (m, x), (i, j) in itertools.product(enumerate(ys), enumerate(xs), np.ndindex(odds.shape[:2])):
-        if y - reach <= i < y + reach and x - reach <= j < x + reach:
-            out[n, m] = np.maximum(out[n, m], odds[i, j])
+def table(responses, atoms, prior, sharpness, visible):
+    out = np.zeros((len(atoms), responses.shape[0] // 4, responses.shape[1] // 4))
+    for y, x in np.ndindex(out.shape[1:]):
+        ratios = []
+        for i, j in itertools.product((4 * y, 4 * y + 2), (4 * x, 4 * x + 2)):
+            likelihood = np.exp(sharpness * atoms.astype(float) @ responses[i : i + 3 : 2, j : j + 3 : 2].ravel())
+            ratios.append(likelihood / (prior @ likelihood))
+        llr = np.log(visible * np.max(ratios, 0) + 1 - visible)
+        out[:, y, x] = llr - prior @ llr
     return out
 
 
@@ -65,14 +69,13 @@ def block_product(block, probe, y, x):
 def sole_score(scores, region_of, part, region):
     """The best sum over every place of the sole, each region and each part.
 
-    scores: (parts, side, side). `part` and `region` are (reach, cost, score if occluded).
+    scores: (parts, side, side). `part` and `region` are (reach, cost).
     """
     places = list(np.ndindex(scores.shape[1:]))
 
-    def best(score_at, anchor, reach, cost, occluded):
+    def best(score_at, anchor, reach, cost):
         moves = [(p, p[0] - anchor[0], p[1] - anchor[1]) for p in places]
-        visible = [score_at(p) - cost * (a * a + b * b) for p, a, b in moves if max(abs(a), abs(b)) <= reach]
-        return max(*visible, occluded)
+        return max(score_at(p) - cost * (a * a + b * b) for p, a, b in moves if max(abs(a), abs(b)) <= reach)
 
     parts = [{p: best(own.__getitem__, p, *part) for p in places} for own in scores]
     regions = [

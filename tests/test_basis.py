@@ -4,7 +4,7 @@ import pytest
 
 from outsole.engine import symmetry, winograd
 from outsole.engine.contrast import normalise
-from outsole.engine.dictionary import move_table, pool
+from outsole.engine.dictionary import move_table
 from outsole.engine.synth import cases
 
 
@@ -27,7 +27,7 @@ def test_symmetries_permute_responses_and_tables(model, g):
     plain, moved = model.basis.respond(canvas), model.basis.respond(symmetry.move(canvas, g).copy())
     assert plain.std() > 0.03
     np.testing.assert_allclose(moved, symmetry.move_responses(plain, g), atol=1e-4)
-    tables = [model.dictionary.table(model.dictionary.odds(responses), 1.03, 1) for responses in (plain, moved)]
+    tables = [model.dictionary.table(responses, 1) for responses in (plain, moved)]
     assert np.abs(move_table(tables[0], g) - tables[1]).mean() < 1e-3
 
 
@@ -47,7 +47,9 @@ def test_masked_pixels_influence_nothing():
     np.testing.assert_array_equal(normalise(image, area), normalise(np.where(area, image, 1), area))
 
 
-def test_pooling_matches_oracle():
-    odds = np.random.default_rng(5).random((7, 6, 19), np.float32)
-    ys, xs = np.array([-3, -0.5, 2, 6.3]), np.array([0.1, 2.5, 5.9])
-    np.testing.assert_array_equal(pool(odds, ys, xs, 1.25), oracle.pool(odds, ys, xs, 1.25))
+def test_table_matches_oracle(model):
+    responses = np.random.default_rng(5).normal(0, 0.13, (21, 9, 32)).astype(np.float32)
+    dictionary, params = model.dictionary, model.params
+    llr = oracle.table(responses, dictionary.atoms, dictionary.prior, params.sharpness, params.visible)
+    expected = (0.9 * llr / params.table_step_nats).clip(-15, 15)
+    np.testing.assert_allclose(dictionary.table(responses, 0.9), expected, atol=0.501)

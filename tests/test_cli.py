@@ -36,7 +36,9 @@ def test_json_is_alone_on_standard_output_and_equals_the_api(index, searcher, pr
 
 
 def test_the_table_shows_the_scale_and_its_source(index, probe, tmp_path):
-    output = run("search", index, probe, "--ruler", "0,0,0,100,5", "--upright", "--picture", tmp_path / "hits.png").stdout
+    output = run(
+        "search", index, probe, "--ruler", "0,0,0,100,5", "--upright", "--picture", tmp_path / "hits.png"
+    ).stdout
     assert f"20 px/cm (ruler: 5 cm from (0, 0) to (0, 100)): {REFERENCES} references" in output
     assert Image.open(tmp_path / "hits.png").width > 500
 

@@ -20,7 +20,9 @@ def test_ray_gives_the_same_ids_and_scores(ray, data, searcher, tmp_path, monkey
     with Searcher(tmp_path, cluster="local", workers=shards) as remote:
         for number, upright in ((1, True), (2, True), (3, False)):
             probe = data / f"probes/{number:05d}.jpg"
-            ours, theirs = (side.search(probe, SCALE, top=7, upright=upright, rank_all=True) for side in (remote, searcher))
+            ours, theirs = (
+                side.search(probe, SCALE, top=7, upright=upright, rank_all=True) for side in (remote, searcher)
+            )
             assert listing(ours) == listing(theirs)
             assert ours.ranking.ids == theirs.ranking.ids
             assert len(ours.ranking.ids) == REFERENCES

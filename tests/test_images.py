@@ -109,7 +109,9 @@ def test_too_many_pixels_are_refused_before_decoding(tmp_path, monkeypatch):
         read_image(tmp_path / "large.png", SCALE)
 
 
-@pytest.mark.parametrize(("mask", "cause"), [(Image.new("L", (50, 50), 255), "50 x 50"), (Image.new("L", (120, 160)), "nothing")])
+@pytest.mark.parametrize(
+    ("mask", "cause"), [(Image.new("L", (50, 50), 255), "50 x 50"), (Image.new("L", (120, 160)), "nothing")]
+)
 def test_a_mask_must_fit_and_leave_something(tmp_path, mask, cause):
     with pytest.raises(InputError, match=f"mask.png: .*{cause}"):
         read_mask(saved(tmp_path / "mask.png", mask), saved(tmp_path / "probe.png"), CLEAN)

@@ -150,7 +150,13 @@ def test_damage_to_a_file_that_a_search_reads_is_named(data, probe, tmp_path, da
     files = sorted((data / "references").iterdir())
     build_index(files[0], tmp_path, SCALE)
     add_references(tmp_path, files[1:2], SCALE)
-    patterns = ("manifests/*2.json", "model/zarr.json", "model/atoms/c/0/0", "shards/*/parts/c/0/0", "shards/*/zarr.json")
+    patterns = (
+        "manifests/*2.json",
+        "model/zarr.json",
+        "model/atoms/c/0/0",
+        "shards/*/parts/c/0/0",
+        "shards/*/zarr.json",
+    )
     for pattern in (*patterns, "shards/*/rows/structures/c/0"):
         path = min(tmp_path.glob(pattern))
         intact = path.read_bytes()

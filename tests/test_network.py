@@ -10,8 +10,12 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from conftest import SCALE
+
+RAY_NODE = Path(__file__).parents[1] / "deploy/ray-node"
 
 NAMESPACE = """
 ip link set lo up && ip link add out type veth peer name void && ip addr add 192.0.2.2/24 dev out &&
@@ -70,3 +74,25 @@ with outsole.Searcher(sys.argv[1], cluster="local") as searcher:
     calls = watched("-c", code, index, probe)
     assert {"bind", "connect"} <= {call for call, _ in calls}
     assert not beyond_loopback(calls)
+
+
+def test_a_deployed_head_serves_a_client_with_the_token_and_calls_no_one(watched, index, searcher, probe, tmp_path):
+    code = """
+import os, socket, subprocess, sys, time
+script, state, index, probe, expected = sys.argv[1:]
+os.environ.update(RAY_AUTH_TOKEN="a-long-secret", XDG_STATE_HOME=state)
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+head = subprocess.Popen([script, "head", "192.0.2.2", "--port", "6400"], stdout=subprocess.PIPE, text=True)
+try:
+    next(line for line in head.stdout if "Ray runtime started" in line)
+    search = ["outsole", "search", index, probe, "--ppcm=20", "--upright", "--format=csv", "--cluster=192.0.2.2:6400"]
+    assert expected in subprocess.run(search, stdout=subprocess.PIPE, text=True, check=True).stdout
+    refused = subprocess.run(search, env=os.environ | {"RAY_AUTH_TOKEN": "wrong"}, capture_output=True, text=True)
+    assert refused.returncode == 1 and "token" in refused.stderr and "Traceback" not in refused.stderr, refused.stderr
+finally:
+    head.terminate()
+    head.wait()
+"""
+    best = searcher.search(probe, SCALE, upright=True).hits[0]
+    calls = watched("-c", code, RAY_NODE, tmp_path, index, probe, f",1,{best.id},{best.score},")
+    assert {address.removeprefix("::ffff:") for _, address in beyond_loopback(calls)} <= {"192.0.2.2", "0.0.0.0", "::"}

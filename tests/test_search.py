@@ -64,7 +64,9 @@ def test_a_mask_chooses_between_two_prints(searcher, tmp_path):
     left = np.indices((592, 480))[1] < 240
     for area, expected in ((left, "00005"), (~left, "00008")):
         Image.fromarray(area).save(tmp_path / "mask.png")
-        first, second = searcher.search(tmp_path / "two.png", SCALE, upright=True, top=2, mask=tmp_path / "mask.png").hits
+        first, second = searcher.search(
+            tmp_path / "two.png", SCALE, upright=True, top=2, mask=tmp_path / "mask.png"
+        ).hits
         assert first.id == expected
         assert first.score > 2 * second.score
 

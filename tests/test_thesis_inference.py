@@ -104,8 +104,7 @@ def test_unfolding_turns_and_shifts_children():
 
 
 def test_reach_grows_with_the_layer_and_every_leaf_moves_equally_far():
-    one = np.zeros((1, 4), int)
-    elements = [one, one + [1, 0, 0, 0], one + [2, 0, 0, 0], np.array([[1, 0, 0, 0], [3, 0, 0, 0]])]
+    elements = [np.array([[child, 0, 0, 0] for child in children]) for children in ([0], [1], [2], [1, 3])]
     nodes = tree.unfold(*tree.unpack(tree.pack(elements)), 1)
     reach, occludable = tree.freedom(nodes, 12, 3)
     assert list(zip(nodes.layer, nodes.parent, reach, occludable, strict=True)) == [

@@ -15,25 +15,24 @@ from training.network import Network
 from training.pairs import Pairs
 
 BATCH, FRESH_PAIRS = 12, 5
-WINDOW_CELLS, WINDOW_STEP_CELLS = 8, 4
+#: In cells 8 px apart. Neighbouring windows overlap by half.
+WINDOW_SIDE = 4
 #: Moved copies of the references cost no network pass and serve as further wrong answers.
 DECOY_SYMMETRIES = (0, 2, 4, 6)
 PEAK_RATE = 0.012
 
 
-def _windows(responses: Tensor, stride: int) -> Tensor:
-    """(N, C, H, W) to (N, windows, values), from every `stride`-th cell."""
-    cells = responses[..., ::stride, ::stride]
-    return functional.unfold(cells, WINDOW_CELLS // stride, stride=WINDOW_STEP_CELLS // stride).transpose(1, 2)
+def _windows(responses: Tensor) -> Tensor:
+    """(N, C, H, W) to (N, windows, values), from every second cell, as a reference is stored."""
+    return functional.unfold(responses[..., ::2, ::2], WINDOW_SIDE, stride=WINDOW_SIDE // 2).transpose(1, 2)
 
 
-def _moved(windows: Tensor, channels: int, g: int) -> Tensor:
-    side = round((windows.shape[-1] / channels) ** 0.5)
-    index = np.arange(windows.shape[-1]).reshape(channels, side, side).transpose(1, 2, 0)
+def _moved(windows: Tensor, g: int) -> Tensor:
+    index = np.arange(windows.shape[-1]).reshape(-1, WINDOW_SIDE, WINDOW_SIDE).transpose(1, 2, 0)
     return windows[..., torch.from_numpy(symmetry.move_responses(index, g).transpose(2, 0, 1).flatten())]
 
 
-def window_loss(responses: Tensor, maps: Tensor, log_gain: Tensor, stride: int) -> Tensor:
+def window_loss(responses: Tensor, maps: Tensor, log_gain: Tensor) -> Tensor:
     """Cross entropies of picking the right window: among other treads' windows, and among its own tread's too.
 
     The first rewards recognising a texture. The second rewards what a sum over many parts gains most from:
@@ -42,11 +41,10 @@ def window_loss(responses: Tensor, maps: Tensor, log_gain: Tensor, stride: int) 
     references, probes = responses[0::2], responses[1::2]
     places = functional.affine_grid(functional.pad(maps, (0, 1)), list(probes.shape), align_corners=False)
     probes = functional.grid_sample(probes, places, padding_mode="border", align_corners=False)
-    references, probes = _windows(references, stride), _windows(probes, stride)
-    side = WINDOW_CELLS / stride
-    references = references / (references.square().sum(-1, keepdim=True) + (side / 8) ** 2).sqrt()
-    probes = probes * (log_gain.exp() / side)
-    decoys = torch.cat([_moved(references, responses.shape[1], g) for g in DECOY_SYMMETRIES], 1)
+    references, probes = _windows(references), _windows(probes)
+    references = references / (references.square().sum(-1, keepdim=True) + 0.25).sqrt()
+    probes = probes * (log_gain.exp() / WINDOW_SIDE)
+    decoys = torch.cat([_moved(references, g) for g in DECOY_SYMMETRIES], 1)
     wrong = (probes.flatten(0, 1) @ decoys.flatten(0, 1).T).view(*probes.shape[:2], *decoys.shape[:2])
     wrong = (wrong.logsumexp(3) - 1e4 * torch.eye(len(probes))[:, None]).logsumexp(2)
     own = probes @ references.transpose(1, 2)
@@ -74,26 +72,24 @@ class Muon(torch.optim.Optimizer):
             weight.mul_(1 - 0.02 * rate).sub_(x.view_as(weight), alpha=rate)
 
 
-def train(
-    checkpoint: Path, steps: int, decay_steps: int, channels: int = 32, stride: int = 2, width: int = 64
-) -> Network:
+def train(checkpoint: Path, steps: int, decay_steps: int) -> Network:
     """Train until `steps`, resuming from `checkpoint`; the rate falls to 0 over the last `decay_steps`."""
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
-    network, log_gain = Network(channels, width), torch.nn.Parameter(torch.tensor(3.2))
+    network, log_gain = Network(), torch.nn.Parameter(torch.tensor(3.2))
     network.register_parameter("log_gain", log_gain)
     filters: list[Tensor] = [p for p in network.parameters() if p.ndim == 4]
     optimisers = [Muon(filters), torch.optim.Adam([p for p in network.parameters() if p.ndim < 4])]
     start = 0
     if checkpoint.exists():
         start, weights = torch.load(checkpoint)
-        network.load_state_dict(weights, strict=False)
+        network.load_state_dict(weights)
     pairs, losses, began = Pairs(seed=start), [], time.perf_counter()
     for step in range(start + 1, steps + 1):
         tiles, maps = pairs.batch(BATCH, FRESH_PAIRS)
         responses = network(torch.from_numpy(tiles).flatten(0, 1)[:, None])
-        loss = window_loss(responses, torch.from_numpy(maps), log_gain, stride)
+        loss = window_loss(responses, torch.from_numpy(maps), log_gain)
         drift = responses.mean((0, 2, 3)).view(-1, symmetry.SYMMETRIES).mean(1).square().sum()
         (loss.mean() + 10 * drift).backward()
         for optimiser in optimisers:
@@ -107,5 +103,6 @@ def train(
                 f"step {step}: loss {np.mean(losses[-50:], 0).round(3)}, gain {log_gain.exp():.1f}, {minutes:.1f} min",
                 err=True,
             )
-            torch.save((step, network.state_dict()), checkpoint)
+            torch.save((step, network.state_dict()), checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
     return network

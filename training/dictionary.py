@@ -12,7 +12,7 @@ def _unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def fit_dictionary(soles: list[Array], codes: int = 1024, rounds: int = 20) -> dict[str, Array]:
+def fit_dictionary(soles: list[Array], codes: int = 1024, rounds: int = 12) -> dict[str, Array]:
     """The `atoms` and their `prior`, from each sole's responses."""
     patches = np.concatenate([(found := reference_patches(cells)).reshape(-1, found.shape[2]) for cells in soles])
     patches = _unit(patches[np.linalg.norm(patches, axis=1) >= Params().min_strength])

@@ -1,5 +1,7 @@
 """The learned basis in torch. `outsole.engine.basis` runs the same network without it."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,7 +9,7 @@ from torch.nn import functional
 
 from outsole.engine import symmetry
 from outsole.engine.arrays import Array
-from outsole.engine.basis import DILATIONS, GATE_OFFSET, SATURATION
+from outsole.engine.basis import CHANNELS, DILATIONS, GATE_OFFSET, SATURATION
 from training.residual import Residual
 
 
@@ -42,12 +44,12 @@ class TiedConv(nn.Module):
 class Network(nn.Module):
     """(N, 1, H, W) normalised images to (N, C, H / 4 - 17, W / 4 - 17) responses."""
 
-    def __init__(self, channels: int = 32, width: int = 96) -> None:
+    def __init__(self, width: int = 96) -> None:
         super().__init__()
         self.fine = TiedConv(1, width // 2, 10)
         self.coarse = TiedConv(1, width // 2, 10)
-        self.blocks = nn.ModuleList(TiedConv(width, width, 3, 0.8) for _ in DILATIONS)
-        self.head = TiedConv(width, channels, 1, 0.5)
+        self.blocks: Any = nn.ModuleList(TiedConv(width, width, 3, 0.8) for _ in DILATIONS)
+        self.head = TiedConv(width, CHANNELS, 1, 0.5)
         self.gate = TiedConv(width, symmetry.SYMMETRIES, 1, 0.01)
 
     @staticmethod
@@ -71,7 +73,7 @@ class Network(nn.Module):
     def export(self) -> dict[str, Array]:
         """The weights as `outsole.engine.basis.Basis` takes them: (rows, columns, inputs, outputs)."""
         layers = {"fine": self.fine, "coarse": self.coarse, "head": self.head, "gate": self.gate}
-        layers |= {f"block{k}": block for k, block in enumerate(self.blocks) if isinstance(block, TiedConv)}
+        layers |= {f"block{k}": block for k, block in enumerate(self.blocks)}
         arrays = {name: layer.filters().permute(2, 3, 1, 0) for name, layer in layers.items()}
         arrays |= {f"{name}_bias": layers[name].offsets() for name in layers.keys() - {"fine", "coarse"}}
         return {name: array.detach().contiguous().numpy() for name, array in arrays.items()}

@@ -1,5 +1,6 @@
 """One residual block, forward and backward by the engine's Winograd products: twice as fast as torch's on a CPU."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,8 @@ class Residual(torch.autograd.Function):
             to_maps[n][inner] += upstream[n]
             inputs = winograd.transformed_bands(maps[n], winograd.INPUT, dilation)
             outputs = winograd.transformed_bands(change, winograd.OUTPUT.T, dilation)
-            return sum(a.swapaxes(1, 2) @ b for a, b in zip(inputs, outputs, strict=True)), change.sum((0, 1))
+            products = (a.swapaxes(1, 2) @ b for a, b in zip(inputs, outputs, strict=True))
+            return reduce(np.add, products), change.sum((0, 1))
 
         to_filters, to_bias = map(sum, zip(*parallel(image, range(len(maps))), strict=True))
         to_taps = np.tensordot(winograd.FILTER.T, to_filters, 1).reshape(taps.shape)

@@ -17,36 +17,33 @@ from outsole.engine.thesis.bases import TURNS
 from outsole.engine.thesis.pursuit import disc, pursue
 from outsole.engine.thesis.tree import STEP_PX
 
-#: A generic part is the average of many random patches; a greedy seed, of few, or it would never win a place.
-GENERIC_PATCHES, SEED_PATCHES, MAX_PATCHES = 20, 2, 30
+#: A generic part is the average of many random patches; a greedy seed is one patch, or it would never win a place.
+GENERIC_PATCHES, SEED_PATCHES, MAX_PATCHES = 20, 1, 30
 #: Greedy EM ends when this many seeds have failed.
-MAX_FAILURES = 3
+MAX_FAILURES = 12
 #: A part must be the best at this many places to be kept.
 MIN_PATCHES = 3
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _detect(phases: Array, orientations: int, children: Array) -> Array:
-    """(TURNS, rows, columns) sums of the children's maps, from (channels, s, s, rows, columns) `phases`."""
-    _, split, _, rows, columns = phases.shape
-    out = np.zeros((TURNS, rows, columns), np.int16)
-    places = np.empty((len(children), 5), np.int64)
+def _detect(phases: Array, margin: int, orientations: int, children: Array) -> Array:
+    """(TURNS, rows, columns + margin) sums of the children's maps.
+
+    phases : (channels, s, s, rows + 2 margin, columns + margin), blank in the margins above, below and right.
+    """
+    _, split, _, height, pitch = phases.shape
+    rows, maps = height - 2 * margin, phases.reshape(-1)
+    out = np.zeros((TURNS, rows * pitch), np.int16)
     for turn in range(TURNS):
-        cos, sin = np.cos(2 * np.pi * turn / TURNS), np.sin(2 * np.pi * turn / TURNS)
-        for k in range(len(children)):
-            kind, own_turn, y, x = children[k]
-            places[k, 0] = kind * orientations + (turn + own_turn) % orientations
-            places[k, 1], places[k, 2] = divmod(round((cos * y - sin * x) * split / STEP_PX), split)
-            places[k, 3], places[k, 4] = divmod(round((sin * y + cos * x) * split / STEP_PX), split)
-        for k in range(len(children)):
-            channel, down, phase_y, across, phase_x = places[k]
-            left, right = max(0, -across), min(columns, columns - across)
-            for row in range(max(0, -down), min(rows, rows - down) if right > left else 0):
-                source = phases[channel, phase_y, phase_x, row + down, left + across : right + across]
-                target = out[turn, row, left:right]
-                for j in range(len(source)):
-                    target[j] += source[j]
-    return out
+        cos, sin, sums = np.cos(2 * np.pi * turn / TURNS), np.sin(2 * np.pi * turn / TURNS), out[turn]
+        for kind, own_turn, y, x in children:
+            down, phase_y = divmod(round((cos * y - sin * x) * split / STEP_PX), split)
+            across, phase_x = divmod(round((sin * y + cos * x) * split / STEP_PX), split)
+            channel = kind * orientations + (turn + own_turn) % orientations
+            source = maps[(((channel * split + phase_y) * split + phase_x) * height + margin + down) * pitch + across :]
+            for k in range(len(sums)):
+                sums[k] += source[k]
+    return out.reshape(TURNS, rows, pitch)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -68,10 +65,10 @@ def _sum_patches(maps: Array, orientations: int, unit_px: int, patches: Array, r
 
 
 class Detection(NamedTuple):
-    """One part's best score at each step of the image, and its turn there."""
+    """One part's best score at each step of the image, and its score at each turn."""
 
     score: Array
-    turn: Array
+    by_turn: Array
 
 
 @dataclass(frozen=True)
@@ -87,12 +84,17 @@ class Layer:
     spacing_px: float  #: the least distance between two new parts
     min_score: float  #: below this, a new part is not detected
 
+    @property
+    def _margin(self) -> int:
+        """More steps than a child at the corner of a part lies from its centre."""
+        return round(1.5 * self.radius_px / STEP_PX) + 2
+
     @cached_property
     def _phases(self) -> Array:
         split = STEP_PX // self.unit_px
         padded = np.pad(self.maps, [(0, 0), *((0, -side % split) for side in self.maps.shape[1:])])
         tiles = padded.reshape(len(padded), -1, split, padded.shape[2] // split, split)
-        return np.ascontiguousarray(tiles.transpose(0, 2, 4, 1, 3))
+        return np.pad(tiles.transpose(0, 2, 4, 1, 3), [(0, 0)] * 3 + [(self._margin,) * 2, (0, self._margin)])
 
     @cached_property
     def _interleaved(self) -> Array:
@@ -101,14 +103,12 @@ class Layer:
     @cached_property
     def activity(self) -> Array:
         """How much there is to explain around each step."""
-        side = self.radius_px // STEP_PX | 1
-        return cv2.blur(self._phases[:, 0, 0].max(0).astype(np.float32), (side, side)).clip(0)
-
-    def score_maps(self, part: Array) -> Array:
-        return _detect(self._phases, self.orientations, part)
+        side, step = self.radius_px // STEP_PX | 1, STEP_PX // self.unit_px
+        return cv2.blur(self.maps[:, ::step, ::step].max(0).astype(np.float32), (side, side)).clip(0)
 
     def detect(self, part: Array) -> Detection:
-        return Detection(*_best(self.score_maps(part)))
+        by_turn = _detect(self._phases, self._margin, self.orientations, part)
+        return Detection(by_turn.max(0)[:, : -self._margin], by_turn[..., : -self._margin])
 
     def learn(self, patches: Array) -> Array:
         """Shared matching pursuit: the children that are strongest in all the patches together."""
@@ -128,26 +128,16 @@ class Layer:
         places = np.unravel_index(rng.choice(weights.size, patches, p=shares / shares.sum()), weights.shape)
         return self.learn(np.c_[rng.integers(TURNS, size=patches), STEP_PX * np.transpose(places)])
 
-    def encode(self, detections: list[Detection], allowed: Array | None = None) -> Array:
+    def encode(self, detections: list[Detection]) -> Array:
         """Rows of (part, turn, row px, column px), best first. Only the best part may occupy a place."""
-        best, winner = _best(np.stack([detection.score for detection in detections]))
+        scores = np.stack([detection.score for detection in detections])
+        best = scores.max(0)
         peaks = best >= cv2.dilate(best, np.ones((3, 3), np.uint8))
-        strength = np.where(peaks if allowed is None else peaks & allowed, best, np.int16(-1))
+        strength = np.where(peaks, best, np.int16(-1))
         _, y, x = pursue(strength[None], disc(self.spacing_px / STEP_PX), self.min_score).T
-        turns = np.stack([detection.turn for detection in detections])[winner[y, x], y, x]
-        return np.c_[winner[y, x], turns, STEP_PX * y, STEP_PX * x]
-
-
-@njit(cache=True, nogil=True)
-def _best(maps: Array) -> tuple[Array, Array]:
-    """The maximum over the first axis and its first place, in one pass."""
-    flat = maps.reshape(len(maps), -1)
-    best, where = flat[0].copy(), np.zeros(flat.shape[1], np.int16)
-    for k in range(1, len(flat)):
-        for n in range(len(best)):
-            where[n] = np.int16(k) if flat[k, n] > best[n] else where[n]
-            best[n] = max(best[n], flat[k, n])
-    return best.reshape(maps.shape[1:]), where.reshape(maps.shape[1:])
+        winners = scores[:, y, x].argmax(0)
+        turns = np.stack([detection.by_turn[:, y, x].argmax(0) for detection in detections])
+        return np.c_[winners, turns[winners, np.arange(len(winners))], STEP_PX * y, STEP_PX * x]
 
 
 def _patches_of(placements: Array, part: int) -> Array:

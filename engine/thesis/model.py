@@ -112,7 +112,9 @@ class TreeModel:
             nudges = np.rint(children @ ((self._fine - np.eye(2)) @ linear).reshape(-1, 2).T / STEP_PX)
             nudges = nudges.astype(np.int64).reshape(len(children), -1, 2)
             window = _window(corners, linear, probe.shape, stride)
-            fits.append((summax.best_shift(probe.evidence, nodes, placed, nudges, window, stride), linear, placed, nudges))
+            fits.append(
+                (summax.best_shift(probe.evidence, nodes, placed, nudges, window, stride), linear, placed, nudges)
+            )
         (score, fine, *shift), linear, placed, nudges = max(fits, key=lambda fit: fit[0][0])
 
         states = summax.backtrack(probe.evidence, nodes, placed, nudges[:, fine] + shift)

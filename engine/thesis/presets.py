@@ -30,7 +30,7 @@ class TreeParams:
     #: Filters count as independent below this squared correlation.
     independence: float = 0.12
     #: Matching pursuit stops at this response, over the image's root mean square.
-    min_response: float = 0.8
+    min_response: float = 1.0
     grid_px: int = 20
     part_px: int = 41
     part_leaves: int = 24
@@ -38,8 +38,9 @@ class TreeParams:
     spacing: float = 0.4
     em_parts: int = 4
     em_rounds: int = 8
-    greedy_rounds: int = 3
-    max_parts: int = 16
+    greedy_rounds: int = 5
+    max_parts: int = 24
+    max_pairs: int = 8  #: in each higher layer
     max_layers: int = 6
 
     # Poses. Each coarse pose is evaluated from the leaves up; fine ones move the root's children.
@@ -47,19 +48,19 @@ class TreeParams:
     angle_step_deg: float = 12.0
     size: float = 0.95
     fine_angles_deg: tuple[float, ...] = (0, -4, 4)
-    fine_sizes: tuple[float, ...] = (1, 0.96, 1.04, 0.92, 1.085, 0.885)
+    fine_sizes: tuple[float, ...] = (1, 0.96, 1.04, 0.92, 1.08)
 
 
 _CABM = TreeParams()
-_ABM_LOG = TreeParams(learning="flat", leaf_reach_px=2, part_reach_px=0, occlusion_layer=1)
-_ABM_GABOR = replace(_ABM_LOG, basis="gabor", weight=3.0, saturation=6.0)
+_ABM_LOG = TreeParams(learning="flat", min_response=1.3, leaf_reach_px=2, part_reach_px=0, occlusion_layer=1)
+_ABM_GABOR = replace(_ABM_LOG, min_response=1.0, basis="gabor", weight=3.0, saturation=6.0, response_rms=1.0)
 _MULTI = TreeParams(learning="multi", leaf_reach_px=2, part_reach_px=8, occlusion_layer=TOP)
 
 PRESETS = {
     "abm-gabor": _ABM_GABOR,
     "abm-gabor-passive": replace(_ABM_GABOR, weight=1.0, occlusion_layer=0),
     "abm-gabor-unoriented": replace(_ABM_GABOR, leaf_reach_deg=180.0),
-    "abm-gabor-bank": replace(_ABM_GABOR, basis="gabor-bank"),
+    "abm-gabor-bank": replace(_ABM_GABOR, basis="gabor-bank", min_response=2.0),
     "abm-log": _ABM_LOG,
     "abm-log-passive": replace(_ABM_LOG, weight=2.0, occlusion_layer=0),
     "cabm-log-grid": replace(_CABM, learning="grid"),

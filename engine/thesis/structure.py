@@ -1,5 +1,6 @@
 """Learn a reference's tree: flat (3.2), on a grid (5.2.2), from a dictionary (5.3) or in many layers (5.5.2)."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -14,12 +15,12 @@ from outsole.engine.thesis.presets import TreeParams
 from outsole.engine.thesis.pursuit import disc, pursue
 from outsole.engine.thesis.tree import STEP_PX
 
-#: While learning, a leaf may move by 1 px and a part by 2 px (5.5.2).
-LEARNING_REACH_PX = 1
 #: Features are rounded to this many levels, so that a part of 500 leaves still sums within 16 bits.
 FEATURE_LEVELS = 64
 #: A pair covers twice the area of one child, so pairs lie this much farther apart.
-LAYER_GROWTH = 1.4
+LAYER_GROWTH = 1.5
+#: A larger part is placed only if this share of its smallest parts falls on uncovered ground.
+MIN_UNCOVERED = 0.75
 
 
 def _on_grid(params: TreeParams, amplitudes: Array) -> list[Array]:
@@ -39,7 +40,7 @@ def first_layer(params: TreeParams, amplitudes: Array) -> Layer:
 
     filters = bank(params.basis)
     return Layer(
-        maps=appearance.perturbed(params, levels(amplitudes), LEARNING_REACH_PX),
+        maps=levels(amplitudes),
         orientations=filters.orientations,
         unit_px=1,
         excludes=filters.overlap > params.independence,
@@ -51,9 +52,9 @@ def first_layer(params: TreeParams, amplitudes: Array) -> Layer:
 
 
 def _next_layer(layer: Layer, parts: list[Array]) -> Layer:
-    """Pairs of `parts` that do not overlap more than two placed parts may."""
+    """Pairs of `parts`, each free to move by one step, that overlap no more than two placed parts may."""
     window = np.ones((3, 3), np.uint8)
-    maps = np.stack([cv2.dilate(turned, window) for part in parts for turned in layer.score_maps(part)])
+    maps = np.stack([cv2.dilate(turned, window) for part in parts for turned in layer.detect(part).by_turn])
     apart_px = layer.spacing_px
     return replace(
         layer,
@@ -76,7 +77,7 @@ def _dictionaries(params: TreeParams, layer: Layer) -> list[tuple[Layer, list[Ar
     learned = [(layer, learn_greedy(layer, rng, params.greedy_rounds, params.max_parts))]
     while params.learning == "multi" and len(learned) + 1 < params.max_layers:
         layer = _next_layer(*learned[-1])
-        parts = learn_greedy(layer, rng, params.greedy_rounds, params.max_parts)
+        parts = learn_greedy(layer, rng, params.greedy_rounds, params.max_pairs)
         if len(layer.encode([layer.detect(part) for part in parts])) < MIN_PATCHES:
             break
         learned.append((layer, parts))
@@ -88,23 +89,27 @@ def _induce(params: TreeParams, learned: list[tuple[Layer, list[Array]]]) -> lis
     kinds = bank(params.basis).kinds
     firsts = np.cumsum([0, kinds, *(len(parts) for _, parts in learned)])
     elements = [part + np.array([firsts[k], 0, 0, 0]) for k, (_, parts) in enumerate(learned) for part in parts]
-    free, placed = np.ones(learned[0][0].activity.shape, np.uint8), []
+    covered, placed = np.zeros(learned[0][0].activity.shape, np.uint8), []
+    radius = int(learned[0][0].spacing_px / STEP_PX) - 1
 
-    def cover(element: int, turn: int, place: Array) -> None:
+    def smallest_parts(element: int, turn: int, place: Array) -> Iterator[Array]:
         children = elements[element - kinds]
         if children[0, 0] < kinds:
-            cv2.circle(free, np.rint(place[::-1] / STEP_PX).astype(int).tolist(), radius, 0, -1)
+            yield np.rint(place / STEP_PX).astype(int).clip(0, np.array(covered.shape) - 1)
             return
         for child, own_turn, *offset in children:
-            cover(child, turn + own_turn, place + similarity(360 * turn / TURNS) @ offset)
+            yield from smallest_parts(child, turn + own_turn, place + similarity(360 * turn / TURNS) @ offset)
 
-    radius = round(learned[0][0].spacing_px / STEP_PX)
     for k, (layer, parts) in reversed(list(enumerate(learned))):
-        found = layer.encode([layer.detect(part) for part in parts], free > 0) + np.array([firsts[k + 1], 0, 0, 0])
-        for element, turn, *place in found:
-            cover(element, turn, np.array(place))
-        placed.append(found)
-    return [*elements, np.concatenate(placed)]
+        for child in layer.encode([layer.detect(part) for part in parts]) + np.array([firsts[k + 1], 0, 0, 0]):
+            trial, uncovered = covered.copy(), []
+            for y, x in smallest_parts(child[0], child[1], child[2:]):
+                uncovered.append(not trial[y, x])
+                cv2.circle(trial, (int(x), int(y)), radius, 1, -1)
+            if np.mean(uncovered) >= MIN_UNCOVERED:
+                covered = trial
+                placed.append(child)
+    return [*elements, np.array(placed, int).reshape(-1, 4)]
 
 
 def learn_elements(params: TreeParams, image: Array) -> list[Array]:
@@ -114,5 +119,7 @@ def learn_elements(params: TreeParams, image: Array) -> list[Array]:
         elements = _on_grid(params, amplitudes)
     else:
         elements = _induce(params, _dictionaries(params, first_layer(params, amplitudes)))
-    elements[-1][:, 2:] -= np.array(image.shape) // 2
-    return elements
+    *parts, root = elements
+    root[:, 2:] -= np.array(image.shape) // 2
+    # From toe to heel, the evidence that one child reads is still in the cache for the next.
+    return [*parts, root[np.argsort(root[:, 2], kind="stable")]]

@@ -3,13 +3,13 @@
 A map holds one node's score at every shift of a window, in steps of STEP_PX, as flat int16 rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from outsole.engine.arrays import Array
-from outsole.engine.runs import GROUP, run_adder
+from outsole.engine.runs import GROUP, group_of, run_adder
 from outsole.engine.thesis.tree import STEP_PX, Tree
 
 LANES = 16
@@ -31,19 +31,22 @@ class Placed(NamedTuple):
 
 
 def lay_out(evidence: Array) -> Array:
-    """(channels, H, W) int8 as (channels, 2, 2, rows, columns): each phase of the steps apart, and padded."""
+    """(channels, H, W) int8 as (channels + 1, 2, 2, rows, columns): by phase, padded, and with a blank channel."""
     channels, height, width = evidence.shape
-    out = np.zeros((channels, STEP_PX, STEP_PX, *(-(-side // STEP_PX) + 2 * PAD for side in (height, width))), np.int8)
+    out = np.zeros(
+        (channels + 1, STEP_PX, STEP_PX, *(-(-side // STEP_PX) + 2 * PAD for side in (height, width))), np.int8
+    )
     for y, x in np.ndindex(STEP_PX, STEP_PX):
         phase = evidence[:, y::STEP_PX, x::STEP_PX]
-        out[:, y, x, PAD : PAD + phase.shape[1], PAD : PAD + phase.shape[2]] = phase
+        out[:-1, y, x, PAD : PAD + phase.shape[1], PAD : PAD + phase.shape[2]] = phase
     return out
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _add(target: Array, source: Array) -> None:
-    for k in range(len(source)):
-        target[k] += source[k]
+def _add(target: Array, at: int, source: Array, start: int, count: int) -> None:
+    """Offsets in place of slices, whose reference counts would cost more than these short loops."""
+    for k in range(count):
+        target[np.uint64(at + k)] += source[np.uint64(start + k)]
 
 
 @njit(cache=True, nogil=True)
@@ -74,23 +77,25 @@ def _subtree(
     maps[: end - first] = 0
     for node in range(end - 1, first - 1, -1):
         sums, count = maps[node - first], tree.first_leaf[node + 1] - tree.first_leaf[node]
-        low_y = low_x = 1 << 30
+        blank, low_y, low_x = 0, 1 << 30, 1 << 30
         high_y = high_x = -(1 << 30)
         for k in range(count):
             leaf = tree.first_leaf[node] + k
             (y, phase_y), (x, phase_x) = divmod(placed.pixel[leaf, 0], STEP_PX), divmod(placed.pixel[leaf, 1], STEP_PX)
             y, x = y + top + PAD, x + left + PAD
             origins[k] = (((placed.channel[leaf] * STEP_PX + phase_y) * STEP_PX + phase_x) * height + y) * width + x
+            blank = ((len(evidence) - 1) * STEP_PX**2 * height + y) * width + x
             low_y, high_y, low_x, high_x = min(low_y, y), max(high_y, y), min(low_x, x), max(high_x, x)
         start, stop = max(0, (PAD - high_x) // LANES * LANES), min(pitch, width - PAD - low_x)
         for k in range(0, count, GROUP):
+            group = group_of(origins, k, count, blank)
             for row in range(max(0, PAD - high_y), min(size // pitch, height - PAD - low_y)):
                 column = start
                 while column + LANES < stop:
-                    _add_leaves_twice(sums, row * pitch + column, runs, origins, k, count, row * width + column)
+                    _add_leaves_twice(sums, row * pitch + column, runs, group, row * width + column)
                     column += 2 * LANES
                 if column < stop:
-                    _add_leaves(sums, row * pitch + column, runs, origins, k, count, row * width + column)
+                    _add_leaves(sums, row * pitch + column, runs, group, row * width + column)
 
         best, spare = maps[end - first], maps[end - first + 1]
         floor = np.int16(0 if placed.occludable[node] else -(1 << 15))
@@ -103,7 +108,7 @@ def _subtree(
                 _widen(best, spare, step * unit)
                 best, spare, covered = spare, best, covered + step
         if node > first:
-            _add(maps[tree.parent[node] - first], best)
+            _add(maps[tree.parent[node] - first], 0, best, 0, size)
     return best
 
 
@@ -118,13 +123,14 @@ def _subtrees(tree: Tree, reach: Array) -> tuple[Array, int]:
 
 
 @njit(cache=True, nogil=True)
-def _split(source: Array, phases: Array) -> None:
-    """Deal a (rows, pitch) map out to (2, 2, rows / 2 * pitch / 2), by the parity of row and column."""
-    half = source.shape[1] // 2
-    for row in range(len(source)):
-        line, even, odd = source[row], phases[row % 2, 0, row // 2 * half :], phases[row % 2, 1, row // 2 * half :]
+def _split(source: Array, pitch: int, phases: Array) -> None:
+    """Deal a flat map out to four flat maps, one after another, by the parity of row and column."""
+    half, quarter = pitch // 2, len(source) // 4
+    for row in range(len(source) // pitch):
+        even, line = row % 2 * 2 * quarter + row // 2 * half, row * pitch
         for k in range(half):
-            even[k], odd[k] = line[2 * k], line[2 * k + 1]
+            phases[np.uint64(even + k)] = source[np.uint64(line + 2 * k)]
+            phases[np.uint64(even + quarter + k)] = source[np.uint64(line + 2 * k + 1)]
 
 
 @njit(cache=True, nogil=True)
@@ -142,9 +148,9 @@ def best_shift(
     side = reach + np.abs(nudges[:, :, 1]).max()
     pitch = -(-(stride * columns + 2 * side) // LANES) * LANES
     tallest, root_pitch = stride * (rows + 1) + 2 * (reach + np.abs(nudges[:, :, 0]).max()), pitch // stride
-    scratch = np.empty((np.diff(starts).max() + 2) * tallest * pitch, np.int16)
-    split = np.empty(tallest * pitch, np.int16)
-    totals = np.zeros((nudges.shape[1], rows * root_pitch), np.int32)
+    scratch = np.empty(((np.diff(starts).max() + 2) * tallest + 1) * pitch, np.int16)
+    split, poses, halved = np.empty((tallest + 1) * pitch, np.int16), nudges.shape[1], stride - 1
+    totals = np.zeros(poses * rows * root_pitch, np.int32)
     recent, recent_leaves = np.zeros(totals.shape, np.int16), 0
     for child in range(len(starts) - 1):
         first, end = starts[child], starts[child + 1]
@@ -156,27 +162,27 @@ def best_shift(
         if height <= 0:
             continue
         if recent_leaves + len(ys) > MAX_LEAVES:
-            _add(totals.reshape(-1), recent.reshape(-1))
+            _add(totals, 0, recent, 0, len(recent))
             recent[:], recent_leaves = 0, 0
         recent_leaves += len(ys)
         maps = scratch[: (end - first + 2) * height * pitch].reshape(end - first + 2, -1)
         best = _subtree(evidence, tree, placed, first, end, low, left - side, pitch, maps)
-        phases = (best if stride == 1 else split[: len(best)]).reshape(stride, stride, -1)
         if stride == 2:
-            _split(best.reshape(height, pitch), phases)
-        for pose in range(len(totals)):
-            y, phase_y = divmod(top + nudges[child, pose, 0] - low, stride)
-            x, phase_x = divmod(side + nudges[child, pose, 1], stride)
-            lead = y * root_pitch + x
-            start, stop = max(0, -lead), min(totals.shape[1], phases.shape[2] - lead)
-            if stop > start:
-                _add(recent[pose, start:stop], phases[phase_y, phase_x, start + lead : stop + lead])
-    _add(totals.reshape(-1), recent.reshape(-1))
+            _split(best, pitch, split)
+        phases, lines = split if stride == 2 else best, height // stride
+        for pose in range(poses):
+            y, x = top + nudges[child, pose, 0] - low, side + nudges[child, pose, 1]
+            phase, y, x = (y & halved) * stride + (x & halved), y >> halved, x >> halved
+            # Whole rows: the last one reads on into the next map, but only for columns past the window.
+            start, stop = max(0, -y), min(rows, lines - y)
+            source = (phase * lines + start + y) * root_pitch + x
+            _add(recent, (pose * rows + start) * root_pitch, phases, source, (stop - start) * root_pitch)
+    _add(totals, 0, recent, 0, len(recent))
 
-    found = (-(1 << 40), 0, 0, 0)
-    for pose in range(len(totals)):
+    found: tuple[Any, ...] = (-(1 << 40), 0, 0, 0)
+    for pose in range(poses):
         for row in range(rows):
-            line, peak = totals[pose, row * root_pitch : row * root_pitch + columns], np.int32(-(1 << 30))
+            line, peak = totals[(pose * rows + row) * root_pitch :][:columns], np.int32(-(1 << 30))
             for k in range(columns):
                 peak = max(peak, line[k])
             if peak > found[0]:
