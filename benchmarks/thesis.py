@@ -5,6 +5,7 @@ A rerun skips each model whose settings, code and data are unchanged.
 
 import csv
 import json
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,12 +18,13 @@ import numpy as np
 
 from benchmarks import fourier_mellin
 from benchmarks.common import FID300, RUNS, SCALE, markdown, recalls
-from outsole.engine import thesis
+from outsole.engine import contrast, runs, thesis
 from outsole.engine.arrays import Array
 from outsole.engine.thesis.model import TreeModel
 from outsole.engine.thesis.presets import PRESETS, TreeParams
 from outsole.engine.threads import parallel
 from outsole.evaluation import Evaluation, Outcome
+from outsole.index_builder import images
 from outsole.index_builder.build import SAMPLE_PICTURES
 from outsole.index_builder.images import read_image
 
@@ -80,8 +82,10 @@ def _evaluate(name: str) -> Evaluation:
 
 def _result(name: str) -> dict:
     labels, references = subset()
-    code = [Path(fourier_mellin.__file__), *sorted(Path(thesis.__file__).parent.glob("*.py"))]
-    inputs = b"".join(path.read_bytes() for path in (*code, *references, *(probe for probe, _ in labels)))
+    shared = (contrast, runs, images, fourier_mellin, sys.modules[__name__])
+    code = [*(Path(str(module.__file__)) for module in shared), *sorted(Path(thesis.__file__).parent.glob("*.py"))]
+    data = [FID300 / "labels.csv", *references, *(probe for probe, _ in labels)]
+    inputs = b"".join(path.read_bytes() for path in (*code, *data))
     saved = RUNS / "thesis" / f"{name}-{sha256(inputs).hexdigest()[:12]}.json"
     if not saved.exists():
         evaluation = _evaluate(name)

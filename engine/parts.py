@@ -49,24 +49,25 @@ def part_maps(products: Array, energy: Array, seen: Array) -> tuple[Array, Array
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _spread(maps: Array, reach: int, cost: float) -> Array:
-    """For (side, side, n) maps, the best value within `reach` of each place, less the quadratic cost."""
-    side, _, count = maps.shape
-    rows = maps.copy()
-    for i in range(side):
+def _spread_along(maps: Array, reach: int, cost: float) -> Array:
+    """The best value within `reach` along the middle of three axes, less the quadratic cost."""
+    lines, side, count = maps.shape
+    out = maps.copy()
+    for i in range(lines):
         for j in range(side):
             for k in range(max(0, j - reach), min(side, j + reach + 1)):
                 price = np.float32(cost * (k - j) ** 2)
                 for n in range(count):
-                    rows[i, j, n] = max(rows[i, j, n], maps[i, k, n] - price)
-    out = rows.copy()
-    for i in range(side):
-        for j in range(side):
-            for k in range(max(0, i - reach), min(side, i + reach + 1)):
-                price = np.float32(cost * (k - i) ** 2)
-                for n in range(count):
-                    out[i, j, n] = max(out[i, j, n], rows[k, j, n] - price)
+                    out[i, j, n] = max(out[i, j, n], maps[i, np.uint64(k), n] - price)
     return out
+
+
+@njit(cache=True, nogil=True)
+def _spread(maps: Array, reach: int, cost: float) -> Array:
+    """For (side, side, n) maps, the best value within `reach` of each place, less the quadratic cost."""
+    side, _, count = maps.shape
+    across = _spread_along(maps, reach, cost)
+    return _spread_along(across.reshape((1, side, side * count)), reach, cost).reshape(maps.shape)
 
 
 @njit(cache=True, nogil=True)

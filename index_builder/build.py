@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from outsole.engine.arrays import Array
 from outsole.engine.contract import Model
@@ -36,6 +37,7 @@ class BuildReport:
     references: int  #: in the index now
     failures: tuple[str, ...]  #: a message for each picture that was left out
     ignored: tuple[Path, ...]  #: files in the folders that are not pictures
+    replaced: tuple[str, ...] = ()  #: ids
 
 
 def _enrol(model: Model, name: str, path: Path, scale: Scale) -> Impression | InputError:
@@ -117,26 +119,36 @@ def build_index(
 
 def add_references(
     index: StrPath,
-    paths: Iterable[StrPath],
+    paths: StrPath | Iterable[StrPath],
     scale: Scale | None,
     *,
-    replace_existing: bool = False,
+    existing: Literal["refuse", "replace", "skip"] = "refuse",
     progress: Progress | None = None,
 ) -> BuildReport:
-    """Add pictures, and folders of pictures, as a new version of `index`."""
+    """Add pictures, and folders of pictures, as a new version of `index`.
+
+    `existing` says what to do with an id that the index already has.
+    """
     store = Store(Path(index))
     manifest = read_manifest(store)
-    files, ignored = find_references(map(Path, paths))
+    files, ignored = find_references(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
     scale = require_scale(scale, next(iter(files.values()), index))
     clashes = []
     for entry in manifest.shards:
         shard = Shard(store, entry)
         clashes.append({shard.ids[row]: row for row in shard.live.tolist() if shard.ids[row] in files})
-    if not replace_existing and (names := sorted(name for rows in clashes for name in rows)):
+    names = sorted(name for rows in clashes for name in rows)
+    if existing == "skip":
+        for name in names:
+            del files[name]
+        if not files:
+            return BuildReport(0, manifest.references, (), tuple(ignored))
+        names, clashes = [], [{} for _ in clashes]
+    if names and existing != "replace":
         raise InputError(
             f"{files[names[0]]}: the index already has the id '{names[0]}'"
             + f", and {len(names) - 1} more of these" * (len(names) > 1)
-            + ". Rename the file, or give --replace."
+            + ". Rename the file, or give --replace or --skip-existing."
         )
     entries, failures = _write_shards(store, presets.read_model(store, manifest), files, scale, 1, progress)
     kept = [
@@ -152,4 +164,6 @@ def add_references(
         **_stamp(),
     )
     publish(store, manifest)
-    return BuildReport(len(files) - len(failures), manifest.references, tuple(failures.values()), tuple(ignored))
+    replaced = tuple(name for name in names if name not in failures)
+    added = len(files) - len(failures)
+    return BuildReport(added, manifest.references, tuple(failures.values()), tuple(ignored), replaced)

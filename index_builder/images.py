@@ -1,13 +1,15 @@
 """Read an image file into upright grey pixels at the working resolution."""
 
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
+from outsole.engine import symmetry
 from outsole.engine.arrays import Array
 from outsole.engine.errors import InputError
 from outsole.engine.geometry import PX_PER_CM
@@ -35,9 +37,21 @@ MAX_PIXELS = 170_000_000
 MIN_SIDE_CM, MAX_SIDE_CM = 1.5, 80.0
 #: A picture whose grey levels span no more than this, of 255, is blank.
 BLANK_LEVELS = 3
+#: The same for a picture of more than 8 bits, as a share of its highest value.
+DEEP_BLANK_SHARE = 0.002
+EXIF_SYMMETRIES: dict[object, int] = {2: 4, 3: 2, 4: 6, 5: 5, 6: 3, 7: 7, 8: 1}
 
 # MAX_PIXELS takes the place of this warning, which starts at half of it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def _has_more_pages(image: Image.Image) -> bool:
+    """Previews do not count: a camera's further JPEG frames, or a TIFF's reduced copies."""
+    if image.format != "TIFF":
+        return image.format != "MPO" and getattr(image, "n_frames", 1) > 1
+    (width, height), *others = [page.size for page in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return any(2 * across > width + 1 or 2 * down > height + 1 for across, down in others)
 
 
 @contextmanager
@@ -53,11 +67,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
-            if image.format == "TIFF":
-                widths = [page.width for page in ImageSequence.Iterator(image)]
-                if any(2 * width > widths[0] for width in widths[1:]):
-                    raise InputError("the file has several pages. Save the print's page as a file of its own.")
-                image.seek(0)
+            if _has_more_pages(image):
+                raise InputError("the file has several pages. Save the print's page as a file of its own.")
             yield image
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -69,21 +80,28 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: it is not an image that outsole reads, or its start is damaged. {CONVERT}") from None
     except Image.DecompressionBombError:
         raise InputError(f"{path}: {too_large}") from None
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, struct.error) as error:
         raise InputError(
             f"{path}: the file is truncated or damaged ({error}). Copy it again from its source."
         ) from None
 
 
+def _turn(image: Image.Image) -> int:
+    """The symmetry that sets the picture upright. Pillow turns a TIFF by itself.
+
+    Pillow's own function for this rewrites all the EXIF data, and fails on any tag that a camera mistyped.
+    """
+    orientation = None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    return EXIF_SYMMETRIES.get(orientation, 0)
+
+
 def _upright_size(image: Image.Image) -> tuple[int, int]:
-    # Pillow applies a TIFF's orientation by itself, to its size too.
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (image.height, image.width) if turned else image.size
+    return (image.height, image.width) if _turn(image) % 2 else image.size
 
 
-def _grey(image: Image.Image, size: tuple[int, int]) -> Array:
-    """Upright uint8 of (width, height) `size`. Transparent pixels are white paper."""
-    ImageOps.exif_transpose(image, in_place=True)
+def _grey(image: Image.Image, size: tuple[int, int], paper: str = "white") -> Array:
+    """Upright uint8 of (width, height) `size`, with transparent pixels the colour of the `paper`."""
+    turn = _turn(image)
     if image.mode.startswith(("I", "F")):
         # Deep files seldom use their whole range: 12 bits in 16 would otherwise come out nearly black.
         deep = np.asarray(image, np.float32)
@@ -91,14 +109,16 @@ def _grey(image: Image.Image, size: tuple[int, int]) -> Array:
             raise InputError("some of its pixels are not numbers. Save it with 8 or 16 bits.")
         if "transparency" in image.info:
             deep = np.where(deep == image.info["transparency"], np.float32(65535), deep)
-        deep = deep - deep.min()
-        deep *= 255 / (float(deep.max()) or 1)
+        low, high = float(deep.min()), float(deep.max())
+        deep = deep - low
+        deep *= 255 / (high - low) if high - low > DEEP_BLANK_SHARE * abs(high) else 0
         image = Image.fromarray(np.rint(deep, out=deep).astype(np.uint8))
     elif image.mode == "LAB":
         image = image.getchannel("L")
     elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("L").resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, paper), image.convert("RGBA"))
+    grey = image.convert("L").resize(size[::-1] if turn % 2 else size, Image.Resampling.LANCZOS, reducing_gap=3)
+    return np.ascontiguousarray(symmetry.move(np.asarray(grey), turn))
 
 
 def read_image(path: Path, scale: Scale) -> Array:
@@ -117,7 +137,7 @@ def read_image(path: Path, scale: Scale) -> Array:
 
 
 def read_mask(path: Path, probe_path: Path, probe: Array) -> Array:
-    """The boolean area of `probe` to search: where the mask is white."""
+    """The boolean area of `probe` to search: where the mask is white, or is left clear by black paint."""
     with _opened(probe_path) as image:
         wanted = _upright_size(image)
     with _opened(path) as mask:
@@ -126,7 +146,10 @@ def read_mask(path: Path, probe_path: Path, probe: Array) -> Array:
                 f"the mask has {size[0]} x {size[1]} pixels, but {probe_path} has {wanted[0]} x {wanted[1]}. "
                 "Paint the mask on a copy of the probe."
             )
-        area = _grey(mask, probe.shape[::-1]) > 127
+        area = _grey(mask, probe.shape[::-1], "black") > 127
+        if mask.has_transparency_data and not area.any():
+            # A layer with no white on it has had the rest painted out in black.
+            area = _grey(mask, probe.shape[::-1], "white") > 127
         if not area.any() or np.ptp(probe[area]) <= BLANK_LEVELS:
             raise InputError("the mask leaves nothing to search. Paint the print white and the rest black.")
         return area

@@ -8,8 +8,8 @@ from pathlib import Path
 from outsole.engine.errors import InputError
 from outsole.index_builder.images import SUFFIXES, UNREAD_SUFFIXES
 
-#: What file managers and archivers leave in folders, besides hidden files.
-LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+#: What systems, file managers and archivers leave in folders, besides hidden files.
+LITTER = {"thumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
 
 
 def canonical_id(text: str) -> str:
@@ -41,8 +41,12 @@ def find_references(paths: Iterable[Path]) -> tuple[dict[str, str], list[Path]]:
         if not given.exists():
             raise InputError(f"{given}: there is no such file or folder. Check the path.")
         is_folder, before = given.is_dir(), len(files)
-        for path in _walk(given) if is_folder else [given]:
-            if is_folder and path.suffix.lower() not in SUFFIXES | UNREAD_SUFFIXES:
+        found = list(_walk(given)) if is_folder else [given]
+        readable = {path.with_suffix("") for path in found if path.suffix.lower() in SUFFIXES}
+        for path in found:
+            # A picture in a format that is not read must fail aloud, unless its export lies beside it.
+            unexported = path.suffix.lower() in UNREAD_SUFFIXES and path.with_suffix("") not in readable
+            if is_folder and path.suffix.lower() not in SUFFIXES and not unexported:
                 ignored.append(path)
                 continue
             name = path.relative_to(given).with_suffix("").as_posix() if is_folder else path.stem

@@ -69,15 +69,15 @@ class Store:
         except (OSError, BaseError) as error:
             raise StoreError(
                 f"{self.root / name} cannot be written ({str(error).splitlines()[0]}). "
-                "Check the free space and your permissions."
+                "Check the free space and your permissions, and that the drive is not FAT or exFAT."
             ) from None
         return Checksum(len(data), sha256(data).hexdigest())
 
     def _flush(self, path: Path) -> None:
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-        # Windows neither opens folders nor needs them flushed.
-        with suppress(PermissionError):
+        # Windows does not open folders, and some shared drives do not flush them.
+        with suppress(OSError):
             for folder in path.parents[: len(path.relative_to(self.root).parts)]:
                 descriptor = os.open(folder, os.O_RDONLY)
                 try:

@@ -4,6 +4,7 @@ Names load on first use, so that `outsole --help` does not wait for numba.
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from outsole.index_builder.scale import Scale
     from outsole.search import Hit, Searcher, SearchResult
     from outsole.synth import synthesise
+
+# In a checkout, the subpackages lie beside this folder. Python and Ray's workers find this copy first when they
+# start there, whichever way outsole is installed.
+if not (Path(__file__).parent / "engine").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 __all__ = [
     "BuildReport",

@@ -81,10 +81,12 @@ def index_commands() -> None:
 
 def _report(report: "outsole.BuildReport", index: Path, scale: Scale | None) -> None:
     for path in report.ignored:
-        note(f"Ignored {path}: its name is not that of an image. If it is one, give it its extension and add it.")
+        note(f"Ignored {path}: it is no JPEG, PNG, TIFF, BMP or WebP. If it shows a sole, save it as one.")
+    for name in report.replaced:
+        note(f"Replaced {name}")
     click.echo(f"Indexed {report.added} at {scale}. References in {index}: {report.references}.")
     if report.failures:
-        heading = f"Left out {len(report.failures)}. Put each right, then use `outsole index add`."
+        heading = f"Left out {len(report.failures)}. Put each right, then run `outsole index add --skip-existing` on the same paths."
         raise outsole.InputError("\n".join([heading, *report.failures]))
 
 
@@ -105,11 +107,18 @@ def build(gallery: Path, index: Path, model: str, shards: int, scale: Scale | No
 @click.argument("index", type=PATH)
 @click.argument("paths", type=PATH, nargs=-1, required=True)
 @click.option("--replace", is_flag=True, help="Replace references that have the same id.")
+@click.option("--skip-existing", is_flag=True, help="Add only the ids that INDEX lacks.")
 @scale_options
-def add(index: Path, paths: tuple[Path, ...], replace: bool, scale: Scale | None) -> None:
-    """Add pictures, or folders of pictures, to INDEX."""
+def add(index: Path, paths: tuple[Path, ...], replace: bool, skip_existing: bool, scale: Scale | None) -> None:
+    """Add pictures, or folders of pictures, to INDEX.
+
+    An id is a picture's path below the folder given, or a single file's name, without the extension.
+    """
+    if replace and skip_existing:
+        raise click.UsageError("Give only one of --replace and --skip-existing.")
+    existing: Any = "replace" if replace else "skip" if skip_existing else "refuse"
     with progress_bar("Indexing") as progress:
-        report = outsole.add_references(index, paths, scale, replace_existing=replace, progress=progress)
+        report = outsole.add_references(index, paths, scale, existing=existing, progress=progress)
     _report(report, index, scale)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from outsole.engine.arrays import Array
 from outsole.index_builder.folders import Progress, StrPath
+from outsole.index_builder.images import read_image
 from outsole.index_builder.scale import Scale, require_scale
 from outsole.labels import read_labels
 from outsole.search import Searcher
@@ -77,6 +78,8 @@ def evaluate(
     """Search each probe of a CSV table with the columns `probe` and `reference`."""
     scale = require_scale(scale, labels)
     pairs = read_labels(Path(labels), set(searcher.ids()))
+    for probe, _ in pairs:  # a bad last file should not cost all the searches before it
+        read_image(probe, scale)
     outcomes, wrong_scores = [], []
     for done, (probe, reference) in enumerate(pairs, 1):
         result = searcher.search(probe, scale, top=1, upright=upright, exhaustive=exhaustive, mask=mask, rank_all=True)

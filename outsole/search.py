@@ -16,6 +16,7 @@ from outsole.index_builder.images import read_image, read_mask
 from outsole.index_builder.manifest import read_manifest
 from outsole.index_builder.presets import read_model
 from outsole.index_builder.scale import Scale, require_scale
+from outsole.index_builder.sources import canonical_id
 from outsole.index_builder.store import Store
 
 #: How many of the scan's best references get the exact match.
@@ -107,7 +108,7 @@ class Searcher:
 
     def picture(self, reference: str) -> Array:
         """A reference as the index stores it: (H, W) uint8 at 20 px/cm."""
-        for picture in self._ask_all("picture", reference):
+        for picture in self._ask_all("picture", canonical_id(reference)):
             if picture is not None:
                 return picture
         raise InputError(f"The index has no reference '{reference}'. Check the id.")

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from conftest import SCALE, shared
@@ -49,6 +51,29 @@ def test_orientation_tags_are_applied_to_probe_and_mask(tmp_path, suffix):
     np.testing.assert_array_equal(read_mask(mask, probe, CLEAN), area)
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_applied_beside_a_mistyped_tag(tmp_path, orientation):
+    entries = struct.pack("<HHII", 0x112, 3, 1, orientation) + struct.pack("<HHI4s", 0x128, 2, 2, b"2")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    expected = ImageOps.exif_transpose(Image.open(saved(tmp_path / "clean.jpg", exif=exif)))
+    mistyped = saved(tmp_path / "odd.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x02\0" + entries + bytes(4))
+    np.testing.assert_array_equal(read_image(mistyped, SCALE), expected)
+
+
+@pytest.mark.parametrize("paint", [0, 255])
+def test_a_mask_may_be_a_layer_painted_in_either_colour(tmp_path, paint):
+    area = np.indices(CLEAN.shape)[0] < 64
+    layer = np.dstack([np.full_like(CLEAN, paint), np.uint8(255 * (area == bool(paint)))])
+    mask = saved(tmp_path / "mask.png", Image.fromarray(layer))
+    np.testing.assert_array_equal(read_mask(mask, saved(tmp_path / "probe.png"), CLEAN), area)
+
+
+def test_a_tiff_with_a_preview_is_read_at_full_size(tmp_path):
+    pyramid = saved(tmp_path / "p.tif", save_all=True, append_images=[Image.fromarray(CLEAN[::2, ::2])])
+    np.testing.assert_array_equal(read_image(pyramid, SCALE), CLEAN)
+
+
 def test_the_eight_public_orientations_agree():
     first, *others = (read_image(path, Scale(100)) for path in sorted(shared("formats/exif").glob("*.jpg")))
     assert [np.abs(other.astype(int) - first).mean() < 3 for other in others] == [True] * 7
@@ -83,7 +108,12 @@ def truncated(path):
         ("cut.tif", truncated, "truncated", "Copy it again"),
         ("cut.webp", truncated, "truncated", "Copy it again"),
         ("white.png", lambda path: saved(path, Image.new("L", (99, 99), 255)), "blank", "shows a print"),
-        ("deep.png", lambda path: saved(path, Image.new("I;16", (99, 99), 9000)), "blank", "shows a print"),
+        (
+            "deep.png",
+            lambda path: saved(path, Image.fromarray(CLEAN // np.uint16(99) + 9000)),
+            "blank",
+            "shows a print",
+        ),
         ("clear.png", lambda path: saved(path, Image.new("RGBA", (99, 99))), "blank", "shows a print"),
         ("tiny.png", lambda path: saved(path, Image.new("L", (9, 99))), r"0\.45 x 4\.95 cm", "Check the scale"),
         ("huge.png", lambda path: saved(path, Image.new("L", (99, 4000))), "200 cm", "Check the scale"),

@@ -46,10 +46,11 @@ def test_an_index_grown_from_one_reference_ranks_like_one_built_at_once(data, se
 def test_ids_are_paths_in_any_script(data, tmp_path):
     gallery = gallery_of(data, tmp_path / "in", "nike/air-90.PNG", "puma/air-90.png", "靴 1.5.png", "cafe\u0301.png")
     (gallery / "notes.txt").write_text("bought in May")
+    (gallery / "nike/air-90.CR2").write_text("the raw file of the PNG")
     (gallery / "._air-90.png").write_text("resource fork")
     report = build_index(gallery, tmp_path / "index", SCALE)
     assert ids(tmp_path / "index") == ["café", "nike/air-90", "puma/air-90", "靴 1.5"]
-    assert (report.failures, report.ignored) == ((), (gallery / "notes.txt",))
+    assert (report.failures, report.ignored) == ((), (gallery / "nike/air-90.CR2", gallery / "notes.txt"))
 
 
 def test_two_files_with_one_id_are_an_error(data, tmp_path):
@@ -97,12 +98,20 @@ def test_an_existing_id_is_replaced_only_when_asked_and_only_by_a_good_picture(d
     (new / "a.png").write_bytes(b"broken")
     with pytest.raises(InputError, match=r"already has the id 'a'.*--replace"):
         add_references(index, [new], SCALE)
-    assert len(add_references(index, [new], SCALE, replace_existing=True).failures) == 1
+    assert len(add_references(index, [new], SCALE, existing="replace").failures) == 1
     with Searcher(index) as searcher:
         np.testing.assert_array_equal(searcher.picture("b"), Image.open(new / "b.png"))
         first, second = searcher.search(probe, SCALE, upright=True).hits
     assert (first.id, second.id, first.score) == ("a", "b", second.score)
     assert index_info(index).scales == {str(SCALE): 2}
+
+
+def test_adding_the_gallery_again_picks_up_only_what_is_missing(data, tmp_path):
+    gallery, index = gallery_of(data, tmp_path / "in", "1.png"), tmp_path / "index"
+    build_index(gallery, index, SCALE)
+    gallery_of(data, gallery, "1.png", "nike/1.png")
+    assert [add_references(index, str(gallery), SCALE, existing="skip").added for _ in range(2)] == [1, 0]
+    assert (ids(index), index_info(index).version) == (["1", "nike/1"], 2)
 
 
 def test_of_two_writers_one_is_told_to_run_again(data, tmp_path):
