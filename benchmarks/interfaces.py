@@ -58,7 +58,7 @@ def main(sizes: tuple[int, ...]) -> None:
                     command = [sys.executable, "-m", "outsole", "search", str(index), str(path), "--upright"]
                     shell = partial(subprocess.run, [*command, f"--ppcm={scale.ppcm}"], capture_output=True, check=True)
                     warm = (partial(searcher.search, path, scale, upright=True) for searcher in (local, remote))
-                    rows.append([size, title, *map(_seconds, (*warm, shell))])
+                    rows.append([size, title, *map(_seconds, warm), _seconds(shell)])
     click.echo("\n" + markdown(["References", "Probe", "Python", "Ray", "From the shell"], rows))
 
 

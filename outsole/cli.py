@@ -86,7 +86,9 @@ def _report(report: "outsole.BuildReport", index: Path, scale: Scale | None) -> 
         note(f"Replaced {name}")
     click.echo(f"Indexed {report.added} at {scale}. References in {index}: {report.references}.")
     if report.failures:
-        heading = f"Left out {len(report.failures)}. Put each right, then run `outsole index add --skip-existing` on the same paths."
+        heading = (
+            f"Left out {len(report.failures)}. Put each right, then `index add` the same paths with --skip-existing."
+        )
         raise outsole.InputError("\n".join([heading, *report.failures]))
 
 

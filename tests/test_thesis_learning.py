@@ -81,7 +81,10 @@ def test_greedy_em_recovers_planted_parts(seed):
     assert len(best_in_square) == kinds.size
     chosen = [{part for square, part in best_in_square.items() if kinds[square] == kind} for kind in range(3)]
     assert sum(map(len, chosen)) == len(set.union(*chosen)), "one part stands for two planted shapes"
-    assert len(set.union(*chosen)) <= 6, "the parts do not generalise over turns"
+    # Each shape has a part that, alone, tells all its copies at any turn from all the other shapes.
+    peaks = [layer.detect(part).score.reshape(6, 30, 5, 30).max((1, 3)) for part in parts]
+    for kind in range(3):
+        assert any(peak[kinds == kind].min() > peak[kinds != kind].max() for peak in peaks)
 
 
 def test_em_parts_explain_the_image_better_than_their_random_start():
@@ -138,7 +141,17 @@ def patches(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", PRESETS)
+def test_the_unoriented_control_sees_all_orientations_alike(patches, tmp_path):
+    picture = cases.reference(1, 2)[70:230]
+    evidence = TreeModel.create(PRESETS["abm-gabor-unoriented"], [picture]).prepare(picture, None, True).evidence[:-1]
+    assert evidence.any()
+    assert (evidence == evidence[0]).all()
+    outsole.build_index(patches / "references", tmp_path, SCALE, model="abm-gabor-unoriented")
+    with outsole.Searcher(tmp_path) as searcher:
+        assert [hit.score > 0 for hit in searcher.search(patches / "probe.png", SCALE, upright=True).hits] == [True] * 3
+
+
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"abm-gabor-unoriented"}))
 def test_every_preset_builds_and_finds_its_print(name, patches, tmp_path):
     assert run("index", "build", patches / "references", tmp_path, "--ppcm", 20, "--model", name).exit_code == 0
     output = run("search", tmp_path, patches / "probe.png", "--ppcm", 20, "--upright", "--format", "json").stdout
