@@ -109,7 +109,7 @@ class LearnedModel:
         evidence = np.empty(len(placed), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
         evidence["probe_cm"] = (centres @ pose[:, :2].T + pose[:, 2] + moves) / PX_PER_CM
-        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 5] > parts.FOUND_NATS
+        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 5] > 0
         if evidence["found"].any():
             pose[:, 2] += moves[evidence["found"]].mean(0)
         return Match(score, Pose.from_affine(pose), evidence)

@@ -1,8 +1,8 @@
 """Round 2's tree: 48 px parts that move within 144 px regions that move within the sole.
 
 A part is 2 x 2 blocks, and neighbouring parts overlap by one block. Sum and max maps alternate from
-the parts up, and backtracking gives the interpretation. A part's score is log(1 + its odds of being visible):
-its occlusion is summed out, and a part that is surely hidden scores 0, like one that lies off the probe.
+the parts up, and backtracking gives the interpretation. A part's occlusion is summed out: its score is
+log(1/2 + 1/2 of a visible part's likelihood ratio), so a hidden part costs log 2 at most. One off the probe scores 0.
 """
 
 from typing import NamedTuple
@@ -17,8 +17,6 @@ REGION_PARTS = 6
 ENERGY_FLOOR = 2.0
 #: A part's correlation with the probe lies in [-1, 1].
 CORRELATION_BINS = 256
-#: Above this score, a part is more likely visible than occluded.
-FOUND_NATS = float(np.log(2))
 
 
 class Tree(NamedTuple):

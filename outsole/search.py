@@ -20,7 +20,7 @@ from outsole.index_builder.sources import canonical_id
 from outsole.index_builder.store import Store
 
 #: How many of the scan's best references get the exact match.
-SHORTLIST = 600
+SHORTLIST = 300
 
 
 @dataclass(frozen=True)

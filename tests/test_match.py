@@ -69,8 +69,8 @@ def test_the_tree_matches_oracle_and_reports_each_part_where_it_landed(seed):
 def test_a_part_that_moved_is_found_there_and_a_missing_one_is_occluded():
     correlation = np.zeros((2, 2, 9, 9), np.float32)
     correlation[0, :, 4, 4] = correlation[1, 0, 5, 2] = 0.9
-    llr = np.logaddexp(0, np.linspace(-22, 10, parts.CORRELATION_BINS, dtype=np.float32))
+    llr = np.logaddexp(0, np.linspace(-22, 10, parts.CORRELATION_BINS, dtype=np.float32)) - np.float32(np.log(2))
     score, placed = parts.interpret(correlation, np.ones((2, 2), bool), parts.Tree(llr, 2, 0.1, 2, 0.5))
     assert placed[:3, 2:4].tolist() == [[0, 0], [0, 0], [1, -2]]
-    assert (placed[:, 5] > parts.FOUND_NATS).tolist() == [True, True, True, False]
-    assert score == pytest.approx(3 * 8.4 - 0.4, abs=0.3)
+    assert (placed[:, 5] > 0).tolist() == [True, True, True, False]
+    assert score == pytest.approx(3 * 8.4 - 0.4 - 4 * np.log(2), abs=0.3)

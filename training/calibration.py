@@ -19,15 +19,17 @@ FIRST_GUESS = (-2.6, 22.0, 0.0)
 
 
 def part_llr(coefficients: Array | tuple[float, ...]) -> Array:
-    """log(1 + odds of being visible). The odds are those of two Gaussians, kept from rising again below 0."""
+    """log(1/2 + 1/2 odds of being visible). The odds are two Gaussians', kept from rising again below 0."""
     constant, linear, square = coefficients
-    return np.logaddexp(0, constant + linear * CORRELATIONS + square * CORRELATIONS.clip(0) ** 2).astype(np.float32)
+    log_odds = constant + linear * CORRELATIONS + square * CORRELATIONS.clip(0) ** 2
+    return (np.logaddexp(0, log_odds) - np.log(2)).astype(np.float32)
 
 
 def fit_part_llr(model: LearnedModel, gallery: list[Encoding], seed: int, probes: int) -> Array:
     """The right sole's parts are a mixture: occluded ones, which look like a wrong sole's, and visible ones.
 
     Their density ratio is then a constant times (1 + odds of being visible), fitted by logistic regression.
+    The constant is the prior of occlusion, for which we keep the thesis's one half.
     """
     codes, counts = Codes.pack([encoding.codes for encoding in gallery]), np.zeros((2, CORRELATION_BINS))
     for number in range(probes):
@@ -42,5 +44,5 @@ def fit_part_llr(model: LearnedModel, gallery: list[Encoding], seed: int, probes
         log_ratio = guess[0] + part_llr(guess[1:]).astype(float)
         return float(right @ np.logaddexp(0, -log_ratio) + wrong @ np.logaddexp(0, log_ratio))
 
-    bounds = [(None, 0), (None, None), (0, None), (0, None)]
-    return part_llr(optimize.minimize(loss, [-0.7, *FIRST_GUESS], method="Nelder-Mead", bounds=bounds).x[1:])
+    bounds = [(None, np.log(2)), (None, None), (0, None), (0, None)]
+    return part_llr(optimize.minimize(loss, [0, *FIRST_GUESS], method="Nelder-Mead", bounds=bounds).x[1:])
