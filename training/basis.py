@@ -60,7 +60,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__(weights, {"lr": 0.0})
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self) -> None:  # type: ignore[override, unused-ignore]
         rate = self.param_groups[0]["lr"]
         for weight in self.param_groups[0]["params"]:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
