@@ -19,6 +19,8 @@ ENVIRONMENT = {
     # Under `uv run`, Ray would upload the working directory, evidence included.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    # At Ray's low default priority, a search all but stops while anything else keeps the cores busy.
+    "RAY_worker_niceness": "0",
 }
 #: Despite its name, this keeps an instance on loopback on every system.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -32,6 +33,11 @@ def test_a_thesis_model_gives_the_same_hits_on_ray(ray, data, probe, tmp_path):
     build_index(data / "references", tmp_path, SCALE, model="cabm-log", shards=2)
     with Searcher(tmp_path, cluster="local") as remote, Searcher(tmp_path) as local:
         assert listing(remote.search(probe, SCALE, upright=True)) == listing(local.search(probe, SCALE, upright=True))
+
+
+@pytest.mark.skipif(not hasattr(os, "nice"), reason="Ray lowers priorities only where there is `nice`")
+def test_workers_run_at_the_priority_of_their_caller(ray):
+    assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
 
 
 def test_a_dead_worker_fails_the_search_and_its_shards_are_named(ray, index, probe):

@@ -92,7 +92,11 @@ try:
 finally:
     head.terminate()
     head.wait()
+# Any packet for the outside would first have asked for the gateway.
+assert b"192.0.2.1 " not in subprocess.check_output(["ip", "neigh"])
 """
     best = searcher.search(probe, SCALE, upright=True).hits[0]
     calls = watched("-c", code, RAY_NODE, tmp_path, index, probe, f",1,{best.id},{best.score},")
-    assert {address.removeprefix("::ffff:") for _, address in beyond_loopback(calls)} <= {"192.0.2.2", "0.0.0.0", "::"}
+    # A networked Ray finds its own address by aiming a UDP socket at 8.8.8.8, on which it sends nothing.
+    addresses = {address.removeprefix("::ffff:") for _, address in beyond_loopback(calls - {("connect", "8.8.8.8")})}
+    assert addresses <= {"192.0.2.2", "0.0.0.0", "::"}
