@@ -18,6 +18,8 @@ from outsole.engine.probe import Probe, prepare
 from outsole.engine.scan import Codes, scan
 from outsole.engine.threads import parallel
 
+#: A part is shown as found above this score. About half of a wrong sole's parts score above 0 by chance.
+FOUND_NATS = 1.0
 #: A hint packs these four bit fields. They sort by score first, so the larger hint is the better.
 FIELD_BITS = 12
 FIELD_ZERO = 1 << (FIELD_BITS - 1)
@@ -109,7 +111,7 @@ class LearnedModel:
         evidence = np.empty(len(placed), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
         evidence["probe_cm"] = (centres @ pose[:, :2].T + pose[:, 2] + moves) / PX_PER_CM
-        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 5] > 0
+        evidence["score"], evidence["found"] = placed[:, 5] * size_weight(pose), placed[:, 5] > FOUND_NATS
         if evidence["found"].any():
             pose[:, 2] += moves[evidence["found"]].mean(0)
         return Match(score, Pose.from_affine(pose), evidence)
