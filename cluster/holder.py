@@ -82,13 +82,15 @@ class Holder:
         """Round 2: the score of each of `rows`, and the whole match of the best `top`."""
         contents = self._contents
 
-        def batch(start: int) -> list[Match]:
-            places = (contents.places[row] for row in rows[start : start + MATCH_BATCH])
-            return [
-                contents.model.match(probe, shard.structures[row], hints[n])
-                for n, (shard, row) in enumerate(places, start)
-            ]
+        def structure(n: int) -> Array:
+            shard, row = contents.places[rows[n]]
+            return shard.structures[row]
 
-        matches = [match for done in parallel(batch, range(0, len(rows), MATCH_BATCH)) for match in done]
-        scores = np.array([match.score for match in matches])
-        return scores, {contents.ids[rows[n]]: matches[n] for n in _leaders(scores, top)}
+        def batch(start: int) -> list[float]:
+            own = range(len(rows))[start : start + MATCH_BATCH]
+            return [contents.model.score(probe, structure(n), hints[n]) for n in own]
+
+        scores = np.array([score for done in parallel(batch, range(0, len(rows), MATCH_BATCH)) for score in done])
+        best = _leaders(scores, top)
+        matches = parallel(lambda n: contents.model.match(probe, structure(n), hints[n]), best)
+        return scores, {contents.ids[rows[n]]: match for n, match in zip(best, matches, strict=True)}

@@ -50,5 +50,8 @@ class Model(Protocol):
     def scan(self, probe: Any, codes: Codes) -> tuple[Array, Array]:
         """Round 1: every impression's (n,) int64 score, and (n, k) int64 hints at where it fits."""
 
+    def score(self, probe: Any, structure: Array, hints: Array) -> float:
+        """Round 2: the score of one impression's exact match."""
+
     def match(self, probe: Any, structure: Array, hints: Array) -> Match:
-        """Round 2: the exact match of one impression."""
+        """The same score, with the pose and the parts that made it."""

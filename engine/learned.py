@@ -103,6 +103,9 @@ class LearnedModel:
         """The score, the parts as `parts.interpret` placed them, the pose and its view."""
         return max((self._fit(probe, packed, hint) for hint in hints.tolist()), key=lambda fit: fit[0])
 
+    def score(self, probe: Probe, structure: Array, hints: Array) -> float:
+        return self.best_fit(probe, reference.packed_blocks(structure), hints)[0]
+
     def match(self, probe: Probe, structure: Array, hints: Array) -> Match:
         packed = reference.packed_blocks(structure)
         score, placed, pose, view = self.best_fit(probe, packed, hints)

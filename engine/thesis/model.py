@@ -103,8 +103,8 @@ class TreeModel:
             for seen in (kinds,) if filters.is_energy else (kinds, filters.inverted[kinds]):
                 yield linear, summax.Placed(seen * filters.orientations + orientation, pixel, reach, occludable)
 
-    def match(self, probe: TreeProbe, structure: Array, hints: Array) -> Match:
-        nodes, fits = self.unfold(structure), []
+    def _best_fit(self, probe: TreeProbe, nodes: Tree) -> tuple[Any, ...]:
+        fits = []
         children, corners = nodes.place[nodes.parent < 0], np.array([nodes.place.min(0), nodes.place.max(0)])
         # Parts that can move cover the gaps between every second shift of the root.
         stride = 2 if self.params.part_reach_px else 1
@@ -115,8 +115,14 @@ class TreeModel:
             fits.append(
                 (summax.best_shift(probe.evidence, nodes, placed, nudges, window, stride), linear, placed, nudges)
             )
-        (score, fine, *shift), linear, placed, nudges = max(fits, key=lambda fit: fit[0][0])
+        return max(fits, key=lambda fit: fit[0][0])
 
+    def score(self, probe: TreeProbe, structure: Array, hints: Array) -> float:
+        return self._best_fit(probe, self.unfold(structure))[0][0] * self.unit_nats
+
+    def match(self, probe: TreeProbe, structure: Array, hints: Array) -> Match:
+        nodes = self.unfold(structure)
+        (score, fine, *shift), linear, placed, nudges = self._best_fit(probe, nodes)
         states = summax.backtrack(probe.evidence, nodes, placed, nudges[:, fine] + shift)
         landed = nodes.place @ linear.T + STEP_PX * states[:, :2]
         shown = (nodes.layer == 2) & ((states[:, 2] != 0) | (np.abs(landed) <= np.array(probe.shape) / 2).all(1))
