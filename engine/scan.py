@@ -43,6 +43,11 @@ class Codes:
         parts, shapes = zip(*((piece.parts, piece.shapes) for piece in pieces), strict=True)
         return cls(np.concatenate(parts), counts.cumsum(), np.concatenate(shapes))
 
+    def take(self, rows: Array) -> "Codes":
+        """The codes of these impressions, in this order."""
+        pieces = [self.parts[self.starts[row] : self.starts[row + 1]] for row in rows]
+        return Codes(np.concatenate([self.parts[:0], *pieces]), np.cumsum([0, *map(len, pieces)]), self.shapes[rows])
+
 
 _add_group = run_adder(LANES)
 
