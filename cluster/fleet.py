@@ -1,46 +1,64 @@
-"""The holders that together serve one version of an index, and which shards each one gets."""
+"""The holders that serve an index, and the fleet of one that does so in this process."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from outsole.cluster.holder import Holder
-from outsole.index_builder.manifest import Manifest, ShardEntry
+from outsole.cluster.placement import Hand, cut
+from outsole.index_builder.manifest import Manifest
+
+#: Room for what searches of other versions load, beyond the size of the current one.
+SPARE_BYTES = 64 << 20
 
 
-class Fleet(Protocol):
-    def __len__(self) -> int: ...
+class Crew(Protocol):
+    """A fleet at work on one search of one version."""
+
+    @property
+    def hands(self) -> Sequence[Hand]: ...
 
     def share(self, probe: Any) -> Any:
         """What to pass in the probe's place, so that it travels once for both rounds."""
 
-    def ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """Call `method` of every holder with its own arguments. All answer, or this raises."""
+    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], count: int) -> dict[int, Any]:
+        """A holder's answer to the job of each hand, by the hand's number. All are answered, or this raises."""
+
+
+class Fleet(Protocol):
+    def keep(self, manifest: Manifest) -> None:
+        """Searches of this version are coming."""
+
+    def crew(self, manifest: Manifest) -> AbstractContextManager[Crew]: ...
 
     def close(self) -> None: ...
 
 
-def place(manifest: Manifest, holders: int) -> list[Manifest]:
-    """Deal the shards out, largest first, each to the holder with the fewest rows."""
-    hands: list[list[ShardEntry]] = [[] for _ in range(min(holders, len(manifest.shards)))]
-    for shard in sorted(manifest.shards, key=lambda shard: -shard.rows):
-        min(hands, key=lambda hand: sum(held.rows for held in hand)).append(shard)
-    return [replace(manifest, shards=tuple(hand)) for hand in hands]
-
-
-class InProcessFleet:
-    def __init__(self, root: Path, manifest: Manifest, holders: int = 1) -> None:
-        self._holders = [Holder(root, hand) for hand in place(manifest, holders)]
-
-    def __len__(self) -> int:
-        return len(self._holders)
+@dataclass(frozen=True)
+class _InProcessCrew:
+    holder: Holder
+    hands: Sequence[Hand]
 
     def share(self, probe: Any) -> Any:
         return probe
 
-    def ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        return [getattr(holder, method)(*own) for holder, own in zip(self._holders, arguments, strict=True)]
+    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], count: int) -> dict[int, Any]:
+        blocks = [self.hands[number].block for number in jobs]
+        return dict(zip(jobs, getattr(self.holder, method)(probe, blocks, list(jobs.values()), count), strict=True))
+
+
+class InProcessFleet:
+    def __init__(self, location: str, hands: int = 1) -> None:
+        self._location, self._hands, self._holder = location, hands, Holder()
+
+    def keep(self, manifest: Manifest) -> None:
+        blocks = [hand.block for hand in cut(self._location, manifest, self._hands)]
+        self._holder.keep(blocks, sum(block.memory_bytes for block in blocks) + SPARE_BYTES)
+        self._holder.load(blocks)
+
+    def crew(self, manifest: Manifest) -> AbstractContextManager[Crew]:
+        return nullcontext(_InProcessCrew(self._holder, cut(self._location, manifest, self._hands)))
 
     def close(self) -> None:
-        self._holders = []
+        self._holder = Holder()

@@ -1,37 +1,46 @@
-"""A holder of shards: the same code serves in this process and inside a Ray actor."""
+"""A holder of shards: the same code serves in this process and inside a Ray actor.
 
-from functools import cached_property
-from pathlib import Path
+Each request says which blocks it is about, and one that is not in memory is loaded. So any holder gives the right
+answer for any version, and what it is told to keep only makes it quick.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from outsole.cluster.placement import Block
 from outsole.engine.arrays import Array
-from outsole.engine.contract import Match, Model
+from outsole.engine.contract import Match
 from outsole.engine.scan import Codes
 from outsole.engine.threads import parallel
-from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.presets import read_model
 from outsole.index_builder.shard import Shard
-from outsole.index_builder.store import Store
+from outsole.index_builder.store import Store, Stored, open_store
 
 #: References for each task of round 2: enough to hide the cost of handing one to a thread.
 MATCH_BATCH = 8
+#: How many structures are read at a time.
+FETCH_ROWS = 1024
+#: A block that is not to be kept goes when no search has used it for this long.
+IDLE_S = 60.0
 
 
 class Candidates(NamedTuple):
-    ids: list[str]
-    rows: Array  #: in the holder's own numbering
+    ids: Array  #: UTF-8
+    rows: Array  #: in the block
     scores: Array
     hints: Array
 
 
-class _Contents(NamedTuple):
-    model: Model
-    places: list[tuple[Shard, int]]
-    ids: list[str]
-    live: Array
-    codes: Codes
+class Scored(NamedTuple):
+    scores: Array
+    matches: dict[int, Match]  #: of the best, by their place among the scores
 
 
 def _leaders(scores: Array, count: int) -> Array:
@@ -41,56 +50,113 @@ def _leaders(scores: Array, count: int) -> Array:
     return np.flatnonzero(scores >= np.partition(scores, -count)[-count])
 
 
+class _Loaded:
+    def __init__(self, store: Store, block: Block) -> None:
+        def read(shard: Stored) -> tuple[Shard, Codes]:
+            opened = Shard(store, shard)
+            return opened, opened.codes()
+
+        self.store, self.model = store, read_model(store, block.weights)
+        self.shards, codes = zip(*store.each(read, block.shards), strict=True)
+        self.codes = Codes.join(list(codes))
+        self._firsts = np.cumsum([0, *(len(shard.ids) for shard in self.shards)])
+        self.used = time.monotonic()
+
+    def places(self, rows: Array) -> list[tuple[Shard, int]]:
+        at = np.searchsorted(self._firsts, rows, "right") - 1
+        return [(self.shards[n], row) for n, row in zip(at.tolist(), (rows - self._firsts[at]).tolist(), strict=True)]
+
+
+def _fetch(store: Store, places: Sequence[tuple[Shard, int]]) -> list[Callable[[], Array]]:
+    """With one read of each shard."""
+    rows = defaultdict(list)
+    for shard, row in places:
+        rows[shard].append(row)
+    fetched = dict(zip(rows, store.each(lambda shard: iter(shard.structures.fetch(rows[shard])), rows), strict=True))
+    return [next(fetched[shard]) for shard, _ in places]
+
+
 class Holder:
-    """Holds the shards that `manifest` lists. It loads on first use, so a failure reaches the caller."""
+    """Safe for many threads."""
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
-        self._root, self._manifest = root, manifest
+    def __init__(self, opener: Callable[[str], Store] = open_store) -> None:
+        self.open_store = cache(opener)
+        self.limit_bytes = math.inf
+        self._kept: set[Block] = set()
+        self._blocks: dict[Block, _Loaded] = {}
+        self._listing, self._loading = Lock(), Lock()
 
-    @cached_property
-    def _contents(self) -> _Contents:
-        store = Store(self._root)
-        shards = [Shard(store, entry) for entry in self._manifest.shards]
-        firsts = np.cumsum([0, *(shard.entry.rows for shard in shards)])
-        return _Contents(
-            read_model(store, self._manifest),
-            [(shard, row) for shard in shards for row in range(shard.entry.rows)],
-            [name for shard in shards for name in shard.ids],
-            np.concatenate([first + shard.live for first, shard in zip(firsts, shards, strict=False)]),
-            Codes.join([shard.take_codes() for shard in shards]),
-        )
+    @property
+    def memory_bytes(self) -> int:
+        with self._listing:
+            return sum(block.memory_bytes for block in self._blocks)
 
-    def load(self) -> int:
-        return len(self._contents.live)
+    def keep(self, blocks: Sequence[Block], limit_bytes: float) -> None:
+        """These stay in memory once they are loaded. Others give way where the limit would be passed."""
+        self._kept, self.limit_bytes = set(blocks), limit_bytes
 
-    def ids(self) -> list[str]:
-        return [self._contents.ids[row] for row in self._contents.live]
+    def tidy(self, needed: Sequence[Block] = ()) -> None:
+        """Drop idle blocks, and make room for those `needed`."""
+        with self._listing:
+            total = sum(block.memory_bytes for block in {*self._blocks, *needed})
+            spare = self._blocks.keys() - set(needed)
+            for block in sorted(spare, key=lambda block: (block in self._kept, self._blocks[block].used)):
+                idle = block not in self._kept and time.monotonic() - self._blocks[block].used > IDLE_S
+                if idle or total > self.limit_bytes:
+                    del self._blocks[block]
+                    total -= block.memory_bytes
 
-    def picture(self, name: str) -> Array | None:
-        contents = self._contents
-        places = (contents.places[row] for row in contents.live if contents.ids[row] == name)
-        return next((shard.picture(row) for shard, row in places), None)
+    def load(self, blocks: Sequence[Block]) -> list[_Loaded]:
+        self.tidy(blocks)
+        found = []
+        for block in blocks:
+            if not (loaded := self._blocks.get(block)):
+                with self._loading:
+                    loaded = self._blocks.get(block) or _Loaded(self.open_store(block.location), block)
+                    with self._listing:
+                        self._blocks[block] = loaded
+            loaded.used = time.monotonic()
+            found.append(loaded)
+        return found
 
-    def scan(self, probe: Any, count: int) -> Candidates:
-        """Round 1: this holder's best `count`."""
-        contents = self._contents
-        scores, hints = contents.model.scan(probe, contents.codes)
-        rows = contents.live[_leaders(scores[contents.live], count)]
-        return Candidates([contents.ids[row] for row in rows], rows, scores[rows], hints[rows])
+    def scan(self, probe: Any, blocks: Sequence[Block], masks: Sequence[Array], count: int) -> list[Candidates]:
+        """Round 1: for each block, its share of the best `count` among the rows whose bit is set in its mask."""
+        held, found = self.load(blocks), []
+        for loaded, mask in zip(held, masks, strict=True):
+            scores, hints = loaded.model.scan(probe, loaded.codes)
+            rows = np.flatnonzero(np.unpackbits(mask))
+            rows = rows[_leaders(scores[rows], count)]
+            found.append((rows, scores[rows], hints[rows]))
+        together = np.concatenate([scores for _, scores, _ in found])
+        least, answers = together[_leaders(together, count)].min(), []
+        for loaded, (rows, scores, hints) in zip(held, found, strict=True):
+            best = scores >= least
+            ids = np.array([shard.ids[row] for shard, row in loaded.places(rows[best])], np.bytes_)
+            answers.append(Candidates(ids, rows[best], scores[best], hints[best]))
+        return answers
 
-    def match(self, probe: Any, rows: Array, hints: Array, top: int) -> tuple[Array, dict[str, Match]]:
-        """Round 2: the score of each of `rows`, and the whole match of the best `top`."""
-        contents = self._contents
+    def match(
+        self, probe: Any, blocks: Sequence[Block], picks: Sequence[tuple[Array, Array]], top: int
+    ) -> list[Scored]:
+        """Round 2: for each block the score of its picked rows, given their hints; and the best `top` matches."""
+        held = self.load(blocks)
+        store, model = held[0].store, held[0].model
+        places = [place for loaded, (rows, _) in zip(held, picks, strict=True) for place in loaded.places(rows)]
+        hints, scores = np.concatenate([own for _, own in picks]), np.empty(len(places))
+        structures: dict[int, Callable[[], Array]] = {}
 
-        def structure(n: int) -> Array:
-            shard, row = contents.places[rows[n]]
-            return shard.structures[row]
+        def score(batch: range) -> None:
+            for n in batch:
+                scores[n] = model.score(probe, structures[n](), hints[n])
 
-        def batch(start: int) -> list[float]:
-            own = range(len(rows))[start : start + MATCH_BATCH]
-            return [contents.model.score(probe, structure(n), hints[n]) for n in own]
-
-        scores = np.array([score for done in parallel(batch, range(0, len(rows), MATCH_BATCH)) for score in done])
-        best = _leaders(scores, top)
-        matches = parallel(lambda n: contents.model.match(probe, structure(n), hints[n]), best)
-        return scores, {contents.ids[rows[n]]: match for n, match in zip(best, matches, strict=True)}
+        for start in range(0, len(places), FETCH_ROWS):
+            span = range(len(places))[start : start + FETCH_ROWS]
+            structures |= zip(span, _fetch(store, places[span.start : span.stop]), strict=True)
+            list(parallel(score, (span[at : at + MATCH_BATCH] for at in range(0, len(span), MATCH_BATCH))))
+            structures = {n: structures[n] for n in _leaders(scores[: span.stop], top).tolist()}
+        matches = list(parallel(lambda n: (n, model.match(probe, structures[n](), hints[n])), structures))
+        ends = np.cumsum([len(rows) for rows, _ in picks]).tolist()
+        return [
+            Scored(scores[start:end], {n - start: match for n, match in matches if start <= n < end})
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]

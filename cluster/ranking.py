@@ -1,14 +1,16 @@
-"""Fan a probe out to a fleet in two rounds, and merge the answers into one ranked list."""
+"""Fan a probe out to a crew in two rounds, and merge the answers into one ranked list."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from outsole.cluster.fleet import Fleet
-from outsole.cluster.holder import Candidates
+from outsole.cluster.fleet import Crew
+from outsole.cluster.placement import Hand
 from outsole.engine.arrays import Array
 from outsole.engine.contract import Match
+from outsole.index_builder.snapshot import Place
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Ranking:
     ids: list[str]
     scores: Array  #: of the shortlist
     scan_scores: Array  #: of the rest
-    matches: list[Match]  #: of the first few
+    matches: list[tuple[Place, Match]]  #: of the first few
 
     def rank(self, name: str) -> int:
         """From 1, with ties counting against."""
@@ -28,33 +30,36 @@ class Ranking:
         return listed + int((self.scan_scores >= self.scan_scores[at - listed]).sum())
 
 
-def rank(fleet: Fleet, probe: Any, top: int, shortlist: int, depth: int) -> Ranking:
+def _place(hand: Hand, row: int) -> Place:
+    firsts = np.cumsum([0, *hand.sizes])
+    at = int(np.searchsorted(firsts, row, "right")) - 1
+    return Place(hand.positions[at], int(row - firsts[at]))
+
+
+def rank(crew: Crew, probe: Any, masks: Sequence[Array], top: int, shortlist: int, depth: int) -> Ranking:
     """Match the scan's best `shortlist`, and rank `depth` references; `top` <= `shortlist` <= `depth`.
 
-    The shortlist is cut from all holders' candidates together, so the split makes no difference.
+    `masks` says for each shard which rows take part. The shortlist is cut from all holders' candidates together, so
+    the split makes no difference.
     """
-    shared = fleet.share(probe)
-    answers: list[Candidates] = fleet.ask("scan", [(shared, depth)] * len(fleet))
-    scanned = sorted(
-        (-score, name, holder, n)
-        for holder, answer in enumerate(answers)
-        for n, (name, score) in enumerate(zip(answer.ids, answer.scores.tolist(), strict=True))
-    )
-    picks: list[list[int]] = [[] for _ in answers]
-    for _, _, holder, n in scanned[:shortlist]:
-        picks[holder].append(n)
-    requests = [(shared, answer.rows[own], answer.hints[own], top) for answer, own in zip(answers, picks, strict=True)]
+    shared = crew.share(probe)
+    bits = (np.packbits(np.concatenate([masks[position] for position in hand.positions])) for hand in crew.hands)
+    answers = crew.ask("scan", shared, {hand: own for hand, own in enumerate(bits) if own.any()}, depth)
+    ids, rows, scan_scores, hints = map(np.concatenate, zip(*answers.values(), strict=True))
+    hands = np.repeat(list(answers), [len(answer.rows) for answer in answers.values()])
+    scanned = np.lexsort((ids, -scan_scores))
+    listed, rest = scanned[:shortlist], scanned[shortlist:depth]
 
-    scored: list[tuple[float, str]] = []
-    matches: dict[str, Match] = {}
-    for answer, own, (scores, best) in zip(answers, picks, fleet.ask("match", requests), strict=True):
-        scored += [(-score, answer.ids[n]) for n, score in zip(own, scores.tolist(), strict=True)]
-        matches |= best
-    scored.sort()
-    rest = scanned[shortlist:depth]
+    picks = {hand: own for hand in answers if len(own := listed[hands[listed] == hand])}
+    jobs = {hand: (rows[own], hints[own]) for hand, own in picks.items()}
+    scores, matches = np.empty(len(ids)), dict[int, Match]()
+    for hand, scored in crew.ask("match", shared, jobs, top).items():
+        scores[picks[hand]] = scored.scores
+        matches |= {picks[hand][at]: match for at, match in scored.matches.items()}
+    listed = listed[np.lexsort((ids[listed], -scores[listed]))]
     return Ranking(
-        ids=[name for _, name in scored] + [entry[1] for entry in rest],
-        scores=-np.array([entry[0] for entry in scored]),
-        scan_scores=-np.array([entry[0] for entry in rest]),
-        matches=[matches[name] for _, name in scored[:top]],
+        ids=[name.decode() for name in ids[np.r_[listed, rest]].tolist()],
+        scores=scores[listed],
+        scan_scores=scan_scores[rest],
+        matches=[(_place(crew.hands[hands[n]], rows[n]), matches[n]) for n in listed[:top]],
     )

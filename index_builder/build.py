@@ -1,94 +1,63 @@
-"""Build an index and grow it. Only one shard's impressions are in memory at a time."""
+"""Build an index, grow it, and keep it in step with a folder. Only one shard's pictures are in memory at a time."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from outsole.engine.arrays import Array
-from outsole.engine.contract import Model
 from outsole.engine.errors import InputError
-from outsole.engine.geometry import PX_PER_CM
-from outsole.engine.threads import parallel
 from outsole.index_builder import presets
 from outsole.index_builder.catalogue import Record
-from outsole.index_builder.folders import Progress, StrPath, new_folder
+from outsole.index_builder.corrections import Metadata
+from outsole.index_builder.encoding import Encoder, encode_here
+from outsole.index_builder.enrolment import BuildReport, Enrolment, refusal
+from outsole.index_builder.folders import Progress, StrPath
+from outsole.index_builder.groups import folder_of
 from outsole.index_builder.images import read_image
-from outsole.index_builder.manifest import Manifest, ShardEntry, publish, read_manifest
+from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.scale import Scale, require_scale
-from outsole.index_builder.shard import Impression, Shard, write_shard
-from outsole.index_builder.sources import find_references
-from outsole.index_builder.store import Store
+from outsole.index_builder.snapshot import Snapshot
+from outsole.index_builder.sources import id_of, is_litter, spelling
+from outsole.index_builder.store import Store, open_store
+from outsole.index_builder.sweeping import FOLDERS, begun_at, new_name, sweep
+from outsole.index_builder.versions import MANIFEST, RECEIPT, listing, publish
+from outsole.index_builder.writing import update
 
-MAX_SHARD_ROWS = 1024
 #: How many pictures a model may learn its background from.
 SAMPLE_PICTURES = 24
 
-
-@dataclass(frozen=True)
-class BuildReport:
-    added: int
-    references: int  #: in the index now
-    failures: tuple[str, ...]  #: a message for each picture that was left out
-    ignored: tuple[Path, ...]  #: files in the folders that are not pictures
-    replaced: tuple[str, ...] = ()  #: ids
+Item = TypeVar("Item")
 
 
-def _enrol(model: Model, name: str, path: Path, scale: Scale) -> Impression | InputError:
-    try:
-        picture = read_image(path, scale)
-    except InputError as error:
-        return error
-    try:
-        encoding = model.encode(picture)
-    except InputError as error:
-        return InputError(f"{path}: {error}")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    source = os.fsencode(path.absolute()).decode(errors="backslashreplace")
-    height_cm, width_cm = (side / PX_PER_CM for side in picture.shape)
-    return Impression(Record(name, source, digest, scale.ppcm, scale.source, width_cm, height_cm), encoding, picture)
+def sample(items: Sequence[Item]) -> Sequence[Item]:
+    """From all over a gallery."""
+    return items[:: max(1, -(-len(items) // SAMPLE_PICTURES))]
 
 
-def _write_shards(
-    store: Store, model: Model, files: dict[str, str], scale: Scale, shards: int, progress: Progress | None
-) -> tuple[list[ShardEntry], dict[str, str]]:
-    """At least `shards` shards of even size, and a message for each id that was left out."""
-    shards = min(len(files), max(shards, -(-len(files) // MAX_SHARD_ROWS)))
-    outcomes = enumerate(parallel(lambda name: (name, _enrol(model, name, Path(files[name]), scale)), files), 1)
-    entries, failures = [], {}
-    for shard in range(shards):
-        impressions = []
-        for done, (name, outcome) in islice(outcomes, len(range(shard, len(files), shards))):
-            if isinstance(outcome, InputError):
-                failures[name] = str(outcome)
-            else:
-                impressions.append(outcome)
-            if progress:
-                progress(done, len(files))
-        if impressions:
-            entries.append(write_shard(store, impressions))
-    if not entries:
-        more = [f"... and {len(failures) - 10} more."] * (len(failures) > 10)
-        raise InputError("\n".join(["No picture could be used.", *islice(failures.values(), 10), *more]))
-    return entries, failures
-
-
-def _sample(files: dict[str, str], scale: Scale) -> Iterator[Array]:
-    """Pictures from all over the gallery. One that cannot be read is reported when it is enrolled."""
-    for path in islice(files.values(), 0, None, -(-len(files) // SAMPLE_PICTURES)):
+def _readable(paths: Iterable[str], scale: Scale) -> Iterator[Array]:
+    """A picture that cannot be read is reported when it is enrolled."""
+    for path in paths:
         with suppress(InputError):
             yield read_image(Path(path), scale)
 
 
-def _stamp() -> dict[str, str]:
-    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "software": version("outsole")}
+def _taken(store: Store) -> InputError:
+    return InputError(
+        f"{store.location} already exists and is not empty, and nothing is overwritten. "
+        "Choose a new folder, or grow an index with `outsole index add`."
+    )
+
+
+def _is_free(store: Store) -> bool:
+    """Whether it is empty, or holds only an unfinished build."""
+    return (
+        all(name in (*FOLDERS, "manifests") or is_litter(name) for name in store.names(""))
+        and all(begun_at(name) == 0 or is_litter(name) for folder in FOLDERS for name in store.names(folder))
+        and not any(kind in (MANIFEST, RECEIPT) for _, kind in listing(store))
+    )
 
 
 def build_index(
@@ -98,23 +67,34 @@ def build_index(
     *,
     model: str = presets.DEFAULT,
     shards: int = 1,
+    metadata: Metadata | None = None,
     progress: Progress | None = None,
+    encoder: Encoder = encode_here,
 ) -> BuildReport:
-    """Index every picture below `gallery` in the new folder `index`, in at least `shards` shards.
+    """Index every picture below `gallery` in the new `index`, in at least `shards` shards.
 
-    A picture that cannot be used is left out and named in the report.
+    A picture that cannot be used is left out and named in the report. An interrupted build resumes.
     """
-    files, ignored = find_references([Path(gallery)])
-    scale = require_scale(scale, gallery)
-    created = presets.create_model(model, _sample(files, scale))
-    remedy = "Choose a new folder, or grow an index with `outsole index add`."
-    with new_folder(Path(index), ("model", "shards", "catalogue", "manifests"), remedy):
-        store = Store(Path(index))
-        model_files = presets.write_model(store, created)
-        entries, failures = _write_shards(store, created, files, scale, shards, progress)
-        manifest = Manifest(version=1, model=model, model_files=model_files, shards=tuple(entries), **_stamp())
-        publish(store, manifest)
-    return BuildReport(manifest.references, manifest.references, tuple(failures.values()), tuple(ignored))
+    store = open_store(index)
+    enrolment = Enrolment(store, [Path(gallery)], scale, metadata, encoder, progress)
+    pictures = _readable(sample(list(enrolment.files.values())), require_scale(scale, gallery))
+    if not _is_free(store):
+        raise _taken(store)
+    weights = presets.write_model(store, new_name("models", None), presets.create_model(model, pictures))
+    try:
+        first = enrolment.successor(Snapshot(store, Manifest(model, weights)), "build", enrolment.files, shards=shards)
+        enrolment.require_a_picture()
+    except InputError:
+        store.delete(folder_of(weights))
+        store.abandon()
+        raise
+    assert first
+    try:
+        manifest = publish(store, replace(first, swept=1))
+    except FileExistsError:
+        raise _taken(store) from None
+    sweep(store)
+    return enrolment.report(manifest)
 
 
 def add_references(
@@ -123,47 +103,77 @@ def add_references(
     scale: Scale | None,
     *,
     existing: Literal["refuse", "replace", "skip"] = "refuse",
+    metadata: Metadata | None = None,
     progress: Progress | None = None,
+    encoder: Encoder = encode_here,
 ) -> BuildReport:
     """Add pictures, and folders of pictures, as a new version of `index`.
 
     `existing` says what to do with an id that the index already has.
     """
-    store = Store(Path(index))
-    manifest = read_manifest(store)
-    files, ignored = find_references(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
-    scale = require_scale(scale, next(iter(files.values()), index))
-    clashes = []
-    for entry in manifest.shards:
-        shard = Shard(store, entry)
-        clashes.append({shard.ids[row]: row for row in shard.live.tolist() if shard.ids[row] in files})
-    names = sorted(name for rows in clashes for name in rows)
-    if existing == "skip":
-        for name in names:
-            del files[name]
-        if not files:
-            return BuildReport(0, manifest.references, (), tuple(ignored))
-        names, clashes = [], [{} for _ in clashes]
-    if names and existing != "replace":
-        raise InputError(
-            f"{files[names[0]]}: the index already has the id '{names[0]}'"
-            + f", and {len(names) - 1} more of these" * (len(names) > 1)
-            + ". Rename the file, or give --replace or --skip-existing."
-        )
-    entries, failures = _write_shards(store, presets.read_model(store, manifest), files, scale, 1, progress)
-    kept = [
-        replace(entry, removed=(*entry.removed, *(row for name, row in rows.items() if name not in failures)))
-        for entry, rows in zip(manifest.shards, clashes, strict=True)
-    ]
-    shards = tuple(entry for entry in kept + entries if len(entry.removed) < entry.rows)
-    manifest = Manifest(
-        manifest.version + 1,
-        model=manifest.model,
-        model_files=manifest.model_files,
-        shards=shards,
-        **_stamp(),
-    )
-    publish(store, manifest)
-    replaced = tuple(name for name in names if name not in failures)
-    added = len(files) - len(failures)
-    return BuildReport(added, manifest.references, tuple(failures.values()), tuple(ignored), replaced)
+    store, given = open_store(index), map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    enrolment = Enrolment(store, given, scale, metadata, encoder, progress)
+
+    def change(base: Snapshot) -> Manifest | None:
+        present = {} if existing == "replace" else base.find(enrolment.files)
+        if present and existing != "skip":
+            raise InputError(
+                f"{enrolment.files[min(present)]}: the index already has the id '{min(present)}'"
+                + f", and {len(present) - 1} more of these" * (len(present) > 1)
+                + ". Rename the file, or give --replace or --skip-existing."
+            )
+        successor = enrolment.successor(base, "add", [name for name in enrolment.files if name not in present])
+        enrolment.require_a_picture()
+        return successor
+
+    return enrolment.report(update(store, change))
+
+
+def _came_from(record: Record, folder: Path) -> bool:
+    source = Path(record.source)
+    return folder in source.parents and id_of(source.relative_to(folder)) == record.id
+
+
+def sync_index(
+    index: StrPath,
+    gallery: StrPath,
+    scale: Scale | None,
+    *,
+    delete: bool = False,
+    metadata: Metadata | None = None,
+    progress: Progress | None = None,
+    encoder: Encoder = encode_here,
+) -> BuildReport:
+    """Add the gallery's new pictures, and replace those whose content has changed.
+
+    With `delete`, also remove the references that came from this folder and whose files are gone.
+    """
+    if Path(gallery).is_file():
+        raise InputError(f"{gallery} is a file, but a sync follows a folder. Add a file with `outsole index add`.")
+    store, folder = open_store(index), Path(spelling(str(Path(gallery).resolve())))
+    enrolment = Enrolment(store, [Path(gallery)], scale, metadata, encoder, progress)
+    if delete and (lost := [path for path in enrolment.ignored if not path.exists()]):
+        raise InputError(f"{lost[0]} is a link that leads nowhere, perhaps to pictures. Repair or delete it first.")
+    gone: list[str] = []
+
+    def change(base: Snapshot) -> Manifest | None:
+        if not (digests := enrolment.digests(enrolment.files)):
+            raise refusal("No picture could be used.", enrolment.failures.values())
+        records = {record.id: record for record, _ in base.records()}
+        ours = {name for name, record in records.items() if _came_from(record, folder)}
+        gone[:] = sorted(ours - enrolment.files.keys())
+        ids = []
+        for name, digest in digests.items():
+            if name not in records or (records[name].sha256 != digest and name in ours):
+                ids.append(name)
+            elif records[name].sha256 != digest:
+                enrolment.failures[name] = (
+                    f"{enrolment.files[name]}: the index has another picture as '{name}', from {records[name].source}. "
+                    "Rename the file, or give it to `index add --replace`."
+                )
+        former = {records[name].sha256: name for name in gone}
+        renamed = {name: former[digests[name]] for name in ids if name not in records and digests[name] in former}
+        return enrolment.successor(base, "sync", ids, remove=gone if delete else (), renamed=renamed)
+
+    report = enrolment.report(update(store, change))
+    return replace(report, missing=() if delete else tuple(gone))

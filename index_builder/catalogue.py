@@ -3,42 +3,34 @@
 It is imported on use, because it pulls in pandas, for which a search should not wait.
 """
 
-from dataclasses import asdict, dataclass
 from io import BytesIO
+from typing import NamedTuple
 
-from outsole.index_builder.manifest import ShardEntry
-from outsole.index_builder.store import Files, Store
+from outsole.engine.arrays import Array
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
+    """With a model, this decides all that a row holds."""
+
     id: str
     source: str  #: the file that was read
     sha256: str  #: of that file
     ppcm: float
     scale_source: str
-    width_cm: float
-    height_cm: float
 
 
-def _path(shard: str) -> str:
-    return f"catalogue/{shard}.parquet"
-
-
-def write_catalogue(store: Store, shard: str, records: list[Record]) -> Files:
+def to_parquet(records: list[Record], sizes_cm: Array) -> bytes:
     import fastparquet
     import pandas
 
-    table = pandas.DataFrame([asdict(record) | {"shard": shard, "row": row} for row, record in enumerate(records)])
+    table = pandas.DataFrame(records).assign(height_cm=sizes_cm[:, 0], width_cm=sizes_cm[:, 1])
     buffer = BytesIO()
     fastparquet.write(buffer, table, compression="ZSTD", write_index=False)
-    return {_path(shard): store.create(_path(shard), buffer.getvalue())}
+    return buffer.getvalue()
 
 
-def read_catalogue(store: Store, shard: ShardEntry) -> list[Record]:
-    """The records of the shard's rows that are not removed."""
+def from_parquet(data: bytes) -> list[Record]:
     import fastparquet
 
-    data = store.read(_path(shard.name), shard.files[_path(shard.name)])
-    table = fastparquet.ParquetFile(BytesIO(data)).to_pandas().drop(index=list(shard.removed), columns=["shard", "row"])
-    return [Record(**row) for row in table.to_dict("records")]
+    table = fastparquet.ParquetFile(BytesIO(data)).to_pandas(list(Record._fields))
+    return list(map(Record, *(table[field].tolist() for field in Record._fields)))

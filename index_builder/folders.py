@@ -14,10 +14,10 @@ Progress = Callable[[int, int], None]
 
 
 @contextmanager
-def new_folder(root: Path, contents: tuple[str, ...], remedy: str = "Choose a new folder.") -> Iterator[None]:
+def new_folder(root: Path, contents: tuple[str, ...]) -> Iterator[None]:
     """Claim `root`, by creating the first of the folders `contents` in it. A failure removes them all."""
     existed = root.exists()
-    taken = InputError(f"{root} already exists and is not an empty folder, and nothing is overwritten. {remedy}")
+    taken = InputError(f"{root} already exists and is not an empty folder, and nothing is overwritten. Choose another.")
     try:
         if existed and (not root.is_dir() or any(root.iterdir())):
             raise taken

@@ -1,92 +1,144 @@
-"""Zarr groups in an index: arrays that are loaded whole, and rows that are read on demand."""
+"""Zarr groups in an index: arrays that are loaded whole, and rows that are read on demand.
 
-from collections.abc import Mapping, Sequence
+A group's `zarr.json` is written last and lists its other files with their checksums, so that one checksum vouches for
+all. Zarr writes the arrays, but we read them ourselves: importing it takes longer than a search.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import cramjam
 import google_crc32c
 import numpy as np
-import zarr
-from numcodecs import zstd
-from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, ZstdCodec
-from zarr.core.buffer import cpu
-from zarr.storage import MemoryStore
 
 from outsole.engine.arrays import Array
-from outsole.index_builder.store import Checksum, Files, Store
+from outsole.engine.errors import StoreError
+from outsole.index_builder.store import Store, Stored, side_by_side
 
+SEAL = "zarr.json"
 #: Rows start at multiples of this, so that a usual row is one read. The padding compresses away.
 CHUNK_BYTES = 1 << 16
-CODECS = (ZstdCodec(level=1), Crc32cCodec())
 CRC_BYTES = 4
-#: Zarr leaves out a chunk that holds only the fill value, and then cannot tell it from a lost one.
-WRITE_ALL: Any = {"write_empty_chunks": True}
 
 
-def _chunk_starts(sizes: Array) -> Array:
-    return np.r_[0, np.cumsum(-(-sizes // CHUNK_BYTES))]
+def _chunk_starts(shapes: Array) -> Array:
+    return np.r_[0, np.cumsum(-(-shapes.prod(1, np.int64) // CHUNK_BYTES))]
 
 
-def write_group(
-    store: Store,
-    folder: str,
-    attributes: dict[str, Any],
-    arrays: Mapping[str, Array],
-    rows: Mapping[str, Sequence[Array]],
-) -> Files:
-    """Write a group. Each of `rows` becomes `rows/NAME`, one Zarr shard file, and the array `NAME_bytes`."""
+def zarr_files(arrays: Mapping[str, Array], rows: Mapping[str, Sequence[Array]]) -> dict[str, bytes]:
+    """A group's files. Each of the uint8 `rows` becomes `rows/NAME`, one Zarr shard, and the array `NAME_shapes`."""
+    import zarr
+    from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, ZstdCodec
+
     memory: dict[str, Any] = {}
-    group = zarr.create_group(MemoryStore(memory), attributes=attributes)
-    sizes = {name: np.array([row.nbytes for row in pieces], np.int64) for name, pieces in rows.items()}
-    for name, array in {**arrays, **{f"{name}_bytes": sizes[name] for name in rows}}.items():
-        chunks = tuple(max(1, side) for side in array.shape)
-        group.create_array(name, data=array, chunks=chunks, compressors=CODECS, config=WRITE_ALL)
+    # Zarr leaves out a chunk that holds only the fill value, and then cannot tell it from a lost one.
+    config: Any = {"write_empty_chunks": True}
+    create = partial(zarr.create_group(zarr.storage.MemoryStore(memory)).create_array, config=config)
+    shapes = {name: np.array([row.shape for row in pieces], np.int32) for name, pieces in rows.items()}
+    for name, array in {**arrays, **{f"{name}_shapes": shapes[name] for name in rows}}.items():
+        create(name, data=array, chunks=tuple(max(1, side) for side in array.shape), compressors=Crc32cCodec())
     for name, pieces in rows.items():
-        starts = _chunk_starts(sizes[name]) * CHUNK_BYTES
+        starts = _chunk_starts(shapes[name]) * CHUNK_BYTES
         flat = np.zeros(starts[-1], np.uint8)
         for start, row in zip(starts, pieces, strict=False):
             flat[start : start + row.size] = row.ravel()
-        sharding = ShardingCodec(chunk_shape=(CHUNK_BYTES,), codecs=(BytesCodec(), *CODECS))
-        group.create_array(
-            f"rows/{name}",
-            data=flat,
-            chunks=flat.shape,
-            serializer=sharding,
-            compressors=None,
-            config=WRITE_ALL,
+        sharding = ShardingCodec(chunk_shape=(CHUNK_BYTES,), codecs=(BytesCodec(), ZstdCodec(level=1), Crc32cCodec()))
+        create(f"rows/{name}", data=flat, chunks=flat.shape, serializer=sharding, compressors=None)
+    return {key: memory[key].to_bytes() for key in sorted(memory) if key != SEAL}
+
+
+def seal(store: Store, folder: str, attributes: dict[str, Any], files: Iterable[Stored]) -> Stored:
+    """Finish a group whose `files` are in place."""
+    listed = {file.name.removeprefix(f"{folder}/"): file[1:] for file in files}
+    node = {"zarr_format": 3, "node_type": "group", "attributes": attributes | {"files": listed}}
+    return store.create(f"{folder}/{SEAL}", json.dumps(node, sort_keys=True).encode())
+
+
+def write_group(store: Store, folder: str, attributes: dict[str, Any], files: Mapping[str, bytes]) -> Stored:
+    try:
+        written = side_by_side(lambda key: store.create(f"{folder}/{key}", files[key]), files)
+        return seal(store, folder, attributes, written)
+    except StoreError:
+        # Half a group is of no use, and a full disk needs the room.
+        with suppress(StoreError):
+            store.delete(folder)
+        raise
+
+
+def folder_of(file: Stored) -> str:
+    """A group's folder, from its seal. Any other file stands for itself."""
+    return file.name.removesuffix(f"/{SEAL}")
+
+
+class Group:
+    def __init__(self, store: Store, sealed: Stored) -> None:
+        self.store, self.attributes = store, json.loads(store.read(sealed))["attributes"]
+        folder, listed = folder_of(sealed), self.attributes.pop("files")
+        self.files = {key: Stored(f"{folder}/{key}", *checksum) for key, checksum in listed.items()}
+
+    def array(self, name: str) -> Array:
+        node = json.loads(self.store.read(self.files[f"{name}/{SEAL}"]))
+        shape, size = node["shape"], math.prod(node["shape"])
+        data = self.store.read(self.files[f"{name}/c" + "/0" * len(shape)]) if size else b""
+        return np.frombuffer(data, node["data_type"], size).reshape(shape).copy()
+
+    def arrays(self, prefix: str = "") -> dict[str, Array]:
+        """The arrays whose names begin with `prefix`, by the rest of their names."""
+        names = (
+            key.removesuffix(f"/{SEAL}") for key in self.files if key.endswith(SEAL) and not key.startswith("rows/")
         )
-    return {f"{folder}/{key}": store.create(f"{folder}/{key}", memory[key].to_bytes()) for key in sorted(memory)}
-
-
-def read_group(store: Store, folder: str, files: Files) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The attributes and the whole arrays of a group, from files that match their checksums."""
-    keys = {name.removeprefix(f"{folder}/"): name for name in files if name.startswith(f"{folder}/")}
-    memory: dict[str, Any] = {
-        key: cpu.Buffer.from_bytes(store.read(name, files[name]))
-        for key, name in keys.items()
-        if not key.startswith("rows/")
-    }
-    group = zarr.open_group(MemoryStore(memory, read_only=True), mode="r", zarr_format=3)
-    return dict(group.attrs), {name: np.asarray(array[...]) for name, array in group.arrays()}
+        return {name.removeprefix(prefix): self.array(name) for name in names if name.startswith(prefix)}
 
 
 class Rows:
     """Reads rows from a Zarr shard file by byte range, at a small share of the cost of Zarr's own reader."""
 
-    def __init__(self, store: Store, name: str, checksum: Checksum, sizes: Array) -> None:
-        self._store, self._name, self._sizes, self._starts = store, name, sizes, _chunk_starts(sizes)
-        length = 16 * int(self._starts[-1]) + CRC_BYTES
-        (index,) = store.read_ranges(name, [checksum.size - length], [length])
-        self._index = np.frombuffer(self._checked(index), "<u8").reshape(-1, 2)
+    def __init__(self, group: Group, name: str) -> None:
+        self._group, self._name, self._store = group, name, group.store
+        self._layout: tuple[Array, Array, Array] | None = None
 
-    def _checked(self, data: memoryview) -> bytes:
-        body = bytes(data[:-CRC_BYTES])
-        if not body or google_crc32c.value(body) != int.from_bytes(data[-CRC_BYTES:], "little"):
-            raise self._store.damaged(self._name, "does not match its checksum")
+    @property
+    def file(self) -> Stored:
+        return self._group.files[f"rows/{self._name}/c/0"]
+
+    def layout(self) -> tuple[Array, Array, Array]:
+        """Each row's shape and first chunk, and each chunk's byte range. Read on first use."""
+        if self._layout is None:
+            shapes = self._group.array(f"{self._name}_shapes")
+            starts = _chunk_starts(shapes)
+            length = 16 * int(starts[-1]) + CRC_BYTES
+            (index,) = self._store.read_ranges(self.file.name, [(self.file.size - length, length)])
+            self._layout = shapes, starts, np.frombuffer(self._checked(index, length), "<u8").reshape(-1, 2)
+        return self._layout
+
+    def _checked(self, data: bytes, length: int) -> bytes:
+        body = data[:-CRC_BYTES]
+        if len(data) != length or google_crc32c.value(body) != int.from_bytes(data[-CRC_BYTES:], "little"):
+            raise self._store.damaged(self.file.name, "does not match its checksum")
         return body
 
-    def __getitem__(self, row: int) -> Array:
-        """The row's bytes, as read-only uint8."""
-        starts, lengths = self._index[self._starts[row] : self._starts[row + 1]].T.tolist()
-        chunks = self._store.read_ranges(self._name, starts, lengths)
-        data = b"".join(zstd.decompress(self._checked(chunk)) for chunk in chunks)
-        return np.frombuffer(data, np.uint8, self._sizes[row])
+    def _unpack(self, chunks: list[tuple[bytes, int]], shape: list[int]) -> Array:
+        data = np.empty((len(chunks), CHUNK_BYTES), np.uint8)
+        for chunk, room in zip(chunks, data, strict=True):
+            cramjam.zstd.decompress_into(self._checked(*chunk), room.data)
+        row = data.ravel()[: math.prod(shape)].reshape(shape)
+        row.flags.writeable = False
+        return row
+
+    def fetch(self, rows: Sequence[int]) -> list[Callable[[], Array]]:
+        """Read `rows` in one go. Each function then checks and unpacks its row, on whichever thread calls it."""
+        shapes, starts, index = self.layout()
+        ranges = [index[starts[row] : starts[row + 1]].tolist() for row in rows]
+        chunks = iter(self._store.read_ranges(self.file.name, [piece for own in ranges for piece in own]))
+        return [
+            partial(self._unpack, [(next(chunks), length) for _, length in own], shapes[row].tolist())
+            for row, own in zip(rows, ranges, strict=True)
+        ]
+
+    def read(self, rows: Sequence[int]) -> list[Array]:
+        """Read-only uint8."""
+        return [unpack() for unpack in self.fetch(rows)]

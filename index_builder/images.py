@@ -4,6 +4,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ UNREAD_SUFFIXES = RAW_SUFFIXES | {
 CONVERT = "Save it as JPEG, PNG, TIFF, BMP or WebP."
 
 MAX_PIXELS = 170_000_000
+MAX_FILE_BYTES = 2 << 30
 MIN_SIDE_CM, MAX_SIDE_CM = 1.5, 80.0
 #: A picture whose grey levels span no more than this, of 255, is blank.
 BLANK_LEVELS = 3
@@ -55,21 +57,12 @@ def _has_more_pages(image: Image.Image) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    """The undecoded image. Whatever goes wrong with it becomes an InputError that names the file."""
-    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels. Crop it or reduce its resolution."
+def _explained(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with an image becomes an InputError that names the file."""
     try:
         if path.suffix.lower() in RAW_SUFFIXES:
             raise InputError(f"camera RAW files are not read. {CONVERT}")
-        if path.stat().st_size == 0 and path.is_file():
-            raise InputError("the file is empty. Copy it again from its source.")
-        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is tagged as turned.
-        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise InputError(too_large)
-            if _has_more_pages(image):
-                raise InputError("the file has several pages. Save the print's page as a file of its own.")
-            yield image
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError:
@@ -79,11 +72,37 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         raise InputError(f"{path}: it is not an image that outsole reads, or its start is damaged. {CONVERT}") from None
     except Image.DecompressionBombError:
-        raise InputError(f"{path}: {too_large}") from None
+        raise InputError(
+            f"{path}: it has more than {MAX_PIXELS // 10**6} megapixels. Crop it or reduce its resolution."
+        ) from None
     except (OSError, SyntaxError, ValueError, EOFError, TypeError, struct.error) as error:
         raise InputError(
             f"{path}: the file is truncated or damaged ({error}). Copy it again from its source."
         ) from None
+
+
+def read_file(path: Path) -> bytes:
+    with _explained(path):
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is larger than {MAX_FILE_BYTES >> 30} GiB. Crop it or reduce its resolution.")
+        if not path.is_file():
+            raise InputError("it is not a plain file. Give an image file that you may read.")
+        return path.read_bytes()
+
+
+@contextmanager
+def _opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
+    """The undecoded image."""
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is tagged as turned.
+    with _explained(path), path.open("rb") if data is None else BytesIO(data) as file:
+        if file.seekable() and not file.read(1):
+            raise InputError("the file is empty. Copy it again from its source.")
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if _has_more_pages(image):
+                raise InputError("the file has several pages. Save the print's page as a file of its own.")
+            yield image
 
 
 def _turn(image: Image.Image) -> int:
@@ -121,9 +140,12 @@ def _grey(image: Image.Image, size: tuple[int, int], paper: str = "white") -> Ar
     return np.ascontiguousarray(symmetry.move(np.asarray(grey), turn))
 
 
-def read_image(path: Path, scale: Scale) -> Array:
-    """(H, W) uint8 at PX_PER_CM. Raises InputError, before decoding if the size is past a limit."""
-    with _opened(path) as image:
+def read_image(path: Path, scale: Scale, data: bytes | None = None) -> Array:
+    """(H, W) uint8 at PX_PER_CM. Raises InputError, before decoding if the size is past a limit.
+
+    Given the file's `data`, `path` only names it.
+    """
+    with _opened(path, data) as image:
         width_cm, height_cm = (side / scale.ppcm for side in _upright_size(image))
         if min(width_cm, height_cm) < MIN_SIDE_CM or max(width_cm, height_cm) > MAX_SIDE_CM:
             raise InputError(

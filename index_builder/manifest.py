@@ -1,85 +1,104 @@
-"""Numbered manifests. Creating the next one publishes a version of the index in one step."""
+"""What one version of an index consists of."""
 
-import json
-import re
-from dataclasses import asdict, dataclass
-from hashlib import sha256
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from outsole.engine.errors import StoreError
-from outsole.index_builder.store import Checksum, Files, Store
-
-FORMAT_VERSION = 1
+from outsole.index_builder.store import Stored
 
 
-@dataclass(frozen=True)
-class ShardEntry:
-    name: str
+class ShardEntry(NamedTuple):
+    group: Stored
     rows: int
-    files: Files
+    memory_bytes: int  #: what a holder keeps of it
     removed: tuple[int, ...] = ()  #: rows that no search sees
+    metadata: Stored | None = None
+
+    @classmethod
+    def parse(cls, fields: list[Any]) -> "ShardEntry":
+        group, rows, memory_bytes, removed, metadata = fields
+        return cls(Stored(*group), rows, memory_bytes, tuple(removed), metadata and Stored(*metadata))
+
+    @property
+    def references(self) -> int:
+        return self.rows - len(self.removed)
+
+
+def shard_name(group: Stored) -> str:
+    return group.name.split("/")[1]
+
+
+class Erasure(NamedTuple):
+    """What a purge put in the place of one shard, in every version."""
+
+    shard: str
+    rows: list[int]  #: those that were erased, in order
+    remainder: ShardEntry | None
+    tables: dict[str, Stored | None]  #: the remainder's metadata, for each file that the shard had in some version
+
+    @classmethod
+    def parse(cls, fields: list[Any]) -> "Erasure":
+        shard, rows, remainder, tables = fields
+        tables = {name: table and Stored(*table) for name, table in tables.items()}
+        return cls(shard, rows, remainder and ShardEntry.parse(remainder), tables)
+
+    def apply(self, entry: ShardEntry) -> ShardEntry | None:
+        removed = tuple(row - bisect_left(self.rows, row) for row in entry.removed if row not in self.rows)
+        metadata = self.tables[entry.metadata.name] if entry.metadata else None
+        return self.remainder._replace(removed=removed, metadata=metadata) if self.remainder else None
 
 
 @dataclass(frozen=True)
 class Manifest:
-    version: int
-    created: str
-    software: str
     model: str
-    model_files: Files
-    shards: tuple[ShardEntry, ...]
+    weights: Stored
+    shards: tuple[ShardEntry, ...] = ()
+    columns: tuple[str, ...] = ()  #: of the metadata
+
+    version: int = 0
+    created: str = ""
+    software: str = ""
+    action: str = "build"  #: the command that made this version
+    detail: str = ""
+
+    oldest: int = 1  #: earlier versions are pruned
+    #: The last version after which files were deleted. Files that were begun before it may never be published.
+    swept: int = 0
+    purges: tuple[int, ...] = ()  #: the versions whose erasures apply to those before them
+    erasures: tuple[Erasure, ...] = ()
+    purged: int = 0  #: how many references later purges have taken from this version
+
+    @classmethod
+    def parse(cls, body: dict[str, Any]) -> "Manifest":
+        fields: dict[str, Any] = {
+            "weights": Stored(*body["weights"]),
+            "shards": tuple(map(ShardEntry.parse, body["shards"])),
+            "erasures": tuple(map(Erasure.parse, body["erasures"])),
+            "columns": tuple(body["columns"]),
+            "purges": tuple(body["purges"]),
+        }
+        return cls(**body | fields)
 
     @property
     def references(self) -> int:
-        return sum(shard.rows - len(shard.removed) for shard in self.shards)
+        return sum(shard.references for shard in self.shards)
 
+    def files(self) -> list[Stored]:
+        """The seals of its groups, and its tables."""
+        return [self.weights, *(file for shard in self.shards for file in (shard.group, shard.metadata) if file)]
 
-def _path(version: int, suffix: str) -> str:
-    return f"manifests/{version:08d}.{suffix}"
+    def with_shards(self, shards: Iterable[ShardEntry | None]) -> "Manifest":
+        return replace(self, shards=tuple(shard for shard in shards if shard and shard.references))
 
-
-def _digest(body: Any) -> str:
-    return sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
-
-
-def _files(stored: dict[str, list[Any]]) -> Files:
-    return {name: Checksum(*checksum) for name, checksum in stored.items()}
-
-
-def publish(store: Store, manifest: Manifest) -> None:
-    """The marker that follows the manifest tells a lost manifest from one that never was."""
-    body = {"format": FORMAT_VERSION, **asdict(manifest)}
-    try:
-        store.create(_path(manifest.version, "json"), json.dumps({"sha256": _digest(body), "body": body}).encode())
-    except FileExistsError:
-        raise StoreError(
-            f"{store.root} was changed by someone else meanwhile, so nothing was added. Run the command again."
-        ) from None
-    store.create(_path(manifest.version, "published"), b"published\n")
-
-
-def read_manifest(store: Store) -> Manifest:
-    """The newest version. If that is lost or damaged, this fails rather than fall back to an older one."""
-    names = (re.fullmatch(r"manifests/(\d{8})\.(json|published)", name) for name in store.names("manifests"))
-    versions = [int(name[1]) for name in names if name]
-    if not versions:
-        raise StoreError(
-            f"{store.root} is not an index, or its build did not finish: it has no manifest. "
-            "Check the path, or make one with `outsole index build`."
+    def erased(self, erasures: Iterable[Erasure]) -> "Manifest":
+        by_shard = {erasure.shard: erasure for erasure in erasures}
+        left = self.with_shards(
+            erasure.apply(shard) if (erasure := by_shard.get(shard_name(shard.group))) else shard
+            for shard in self.shards
         )
-    name = _path(max(versions), "json")
-    try:
-        stored = json.loads(store.read(name))
-        body = stored["body"]
-        intact = stored["sha256"] == _digest(body)
-    except (ValueError, KeyError, TypeError):
-        intact = False
-    if not intact:
-        raise store.damaged(name, "does not match its checksum")
-    if (index_format := body.pop("format")) > FORMAT_VERSION:
-        raise StoreError(
-            f"{store.root} has format {index_format}, but this release reads formats up to {FORMAT_VERSION}. "
-            "Upgrade outsole to open it."
-        )
-    shards = tuple(ShardEntry(s["name"], s["rows"], _files(s["files"]), tuple(s["removed"])) for s in body["shards"])
-    return Manifest(**body | {"model_files": _files(body["model_files"]), "shards": shards})
+        return replace(left, purged=self.purged + self.references - left.references)
+
+    def successor(self, action: str, detail: str, **changes: Any) -> "Manifest":
+        plain = replace(self, version=self.version + 1, action=action, detail=detail, erasures=(), purged=0)
+        return replace(plain, **changes)

@@ -1,57 +1,83 @@
 """A shard: up to a thousand impressions, written once."""
 
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-from uuid import uuid4
 
 import numpy as np
 
 from outsole.engine.arrays import Array
-from outsole.engine.contract import Encoding
+from outsole.engine.geometry import PX_PER_CM
 from outsole.engine.scan import Codes
-from outsole.index_builder.catalogue import Record, write_catalogue
-from outsole.index_builder.groups import Rows, read_group, write_group
+from outsole.index_builder.catalogue import Record, from_parquet, to_parquet
+from outsole.index_builder.groups import Group, Rows, write_group, zarr_files
 from outsole.index_builder.manifest import ShardEntry
-from outsole.index_builder.store import Store
+from outsole.index_builder.store import Store, Stored
+
+CATALOGUE = "catalogue.parquet"
+CODES = "codes_"
+#: For each row, where its structure lies.
+LAYOUT_BYTES = 32
 
 
-class Impression(NamedTuple):
-    record: Record
-    encoding: Encoding
-    picture: Array  #: (H, W) uint8 at the working resolution
+class Contents(NamedTuple):
+    """Impressions on their way into a shard."""
+
+    records: list[Record]
+    codes: Codes
+    structures: list[Array]
+    pictures: list[Array]  #: (H, W) uint8 at the working resolution
+
+    @classmethod
+    def join(cls, pieces: list["Contents"]) -> "Contents":
+        return cls(
+            [record for piece in pieces for record in piece.records],
+            Codes.join([piece.codes for piece in pieces]),
+            [structure for piece in pieces for structure in piece.structures],
+            [picture for piece in pieces for picture in piece.pictures],
+        )
 
 
-def write_shard(store: Store, impressions: list[Impression]) -> ShardEntry:
-    name = uuid4().hex[:16]
-    records, encodings, pictures = zip(*impressions, strict=True)
-    codes = Codes.pack([encoding.codes for encoding in encodings])
-    arrays = vars(codes) | {"picture_shapes": np.array([picture.shape for picture in pictures], np.int32)}
-    rows = {"structures": [encoding.structure for encoding in encodings], "pictures": pictures}
-    files = write_group(store, f"shards/{name}", {"ids": [record.id for record in records]}, arrays, rows)
-    return ShardEntry(name, len(records), {**files, **write_catalogue(store, name, list(records))})
+def id_array(ids: Iterable[str]) -> Array:
+    """Ids as UTF-8 of one width, which sorts as the texts do."""
+    return np.array([name.encode(errors="backslashreplace") for name in ids], np.bytes_)
+
+
+def resident_arrays(ids: Sequence[str], codes: Codes) -> dict[str, Array]:
+    """What a holder keeps in memory."""
+    return {"ids": id_array(ids).view(np.uint8).reshape(len(ids), -1)} | {
+        CODES + name: array for name, array in vars(codes).items()
+    }
+
+
+def write_shard(store: Store, folder: str, weights: Stored, contents: Contents) -> ShardEntry:
+    records, codes, structures, pictures = contents
+    arrays = resident_arrays([record.id for record in records], codes)
+    files = zarr_files(arrays, {"structures": structures, "pictures": pictures})
+    files[CATALOGUE] = to_parquet(records, np.array([picture.shape for picture in pictures]) / PX_PER_CM)
+    memory_bytes = sum(array.nbytes for array in arrays.values()) + LAYOUT_BYTES * len(records)
+    attributes = {"model": weights.sha256, "memory_bytes": memory_bytes}
+    return ShardEntry(write_group(store, folder, attributes, files), len(records), memory_bytes)
 
 
 class Shard:
-    """Holds the ids and scan codes in memory, and reads the rest on demand."""
+    """Holds the ids, and reads the rest on demand."""
 
-    def __init__(self, store: Store, entry: ShardEntry) -> None:
-        self._store, self.entry, self._folder = store, entry, f"shards/{entry.name}"
-        attributes, self._arrays = read_group(store, self._folder, entry.files)
-        self.ids: list[str] = attributes["ids"]
-        self.live = np.delete(np.arange(entry.rows), list(entry.removed))
-        self.structures = self._rows("structures")
+    def __init__(self, store: Store, sealed: Stored) -> None:
+        self.group = Group(store, sealed)
+        letters = self.group.array("ids")
+        self.ids: Array = letters.view(f"S{letters.shape[1]}").ravel()
+        self.structures, self.pictures = Rows(self.group, "structures"), Rows(self.group, "pictures")
+        self._records: list[Record] | None = None
 
-    def take_codes(self) -> Codes:
-        """Hand the scan codes over, so that a holder who joins them does not keep them twice."""
-        return Codes(*(self._arrays.pop(name) for name in ("parts", "starts", "shapes")))
+    def codes(self) -> Codes:
+        """Not kept here, so that a holder who joins them does not have them twice."""
+        return Codes(**self.group.arrays(CODES))
 
-    def _rows(self, kind: str) -> Rows:
-        name = f"{self._folder}/rows/{kind}/c/0"
-        return Rows(self._store, name, self.entry.files[name], self._arrays[f"{kind}_bytes"])
+    def records(self) -> list[Record]:
+        if self._records is None:
+            self._records = from_parquet(self.group.store.read(self.group.files[CATALOGUE]))
+        return self._records
 
-    @cached_property
-    def _pictures(self) -> Rows:
-        return self._rows("pictures")
-
-    def picture(self, row: int) -> Array:
-        return self._pictures[row].reshape(self._arrays["picture_shapes"][row])
+    def contents(self, rows: Sequence[int]) -> Contents:
+        records, codes = [self.records()[row] for row in rows], self.codes().take(np.array(rows))
+        return Contents(records, codes, self.structures.read(rows), self.pictures.read(rows))

@@ -2,7 +2,8 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from outsole.engine.errors import InputError
@@ -17,6 +18,24 @@ def canonical_id(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def spelling(path: str) -> str:
+    """A name whose bytes are not UTF-8 still needs a spelling."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def id_of(relative: Path) -> str:
+    return canonical_id(spelling(relative.with_suffix("").as_posix()))
+
+
+def some(names: Collection[str], most: int = 10) -> str:
+    """Ids, for a message."""
+    return ", ".join(islice(names, most)) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in LITTER
+
+
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Every file that is not hidden. Links are followed, except back into a folder that leads here."""
     if (real := folder.resolve()) in above:
@@ -26,7 +45,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Give a folder that you may read.") from None
     for entry in entries:
-        if not entry.name.startswith(".") and entry.name.lower() not in LITTER:
+        if not is_litter(entry.name):
             yield from _walk(entry, above | {real}) if entry.is_dir() else [entry]
 
 
@@ -41,7 +60,9 @@ def find_references(paths: Iterable[Path]) -> tuple[dict[str, str], list[Path]]:
         if not given.exists():
             raise InputError(f"{given}: there is no such file or folder. Check the path.")
         is_folder, before = given.is_dir(), len(files)
-        found = list(_walk(given)) if is_folder else [given]
+        # The catalogue names files below the folder's real path, by which `index sync` knows them again.
+        root = (given if is_folder else given.parent).resolve()
+        found = list(_walk(root)) if is_folder else [root / given.name]
         readable = {path.with_suffix("") for path in found if path.suffix.lower() in SUFFIXES}
         for path in found:
             # A picture in a format that is not read must fail aloud, unless its export lies beside it.
@@ -49,9 +70,7 @@ def find_references(paths: Iterable[Path]) -> tuple[dict[str, str], list[Path]]:
             if is_folder and path.suffix.lower() not in SUFFIXES and not unexported:
                 ignored.append(path)
                 continue
-            name = path.relative_to(given).with_suffix("").as_posix() if is_folder else path.stem
-            name = canonical_id(os.fsencode(name).decode(errors="backslashreplace"))
-            if name in files:
+            if (name := id_of(path.relative_to(root))) in files:
                 raise InputError(f"{files[name]} and {path} would both get the id '{name}'. Rename one.")
             files[name] = str(path)
         if len(files) == before:

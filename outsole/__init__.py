@@ -1,6 +1,6 @@
 """A search engine for forensic shoe prints. docs/python.md describes this API.
 
-Names load on first use, so that `outsole --help` does not wait for numba.
+Names load on first use, so that each command imports only what it needs.
 """
 
 from importlib import import_module
@@ -8,12 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    # ruff: noqa: F401
+    from outsole.cluster.coordinator import BusyError
+    from outsole.cluster.service import cluster_down, cluster_status, cluster_up
+    from outsole.cluster.settings import ClusterStatus
     from outsole.engine.errors import ClusterError, InputError, OutsoleError, StoreError
     from outsole.engine.geometry import Pose
     from outsole.evaluation import Evaluation, evaluate
-    from outsole.index_builder.build import BuildReport, add_references, build_index
-    from outsole.index_builder.info import IndexInfo, index_info
+    from outsole.index_builder.editing import compact_index, remove_references, set_metadata
+    from outsole.index_builder.enrolment import BuildReport
+    from outsole.index_builder.info import IndexInfo, Reference, index_info, list_references
+    from outsole.index_builder.retention import PruneReport, prune_index, purge_references
     from outsole.index_builder.scale import Scale
+    from outsole.index_builder.verify import VerifyReport, verify_index
+    from outsole.index_builder.versions import Version, index_history
+    from outsole.indexing import add_references, build_index, rebuild_index, sync_index
     from outsole.search import Hit, Searcher, SearchResult
     from outsole.synth import synthesise
 
@@ -22,40 +31,29 @@ if TYPE_CHECKING:
 if not (Path(__file__).parent / "engine").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
-__all__ = [
-    "BuildReport",
-    "ClusterError",
-    "Evaluation",
-    "Hit",
-    "IndexInfo",
-    "InputError",
-    "OutsoleError",
-    "Pose",
-    "Scale",
-    "SearchResult",
-    "Searcher",
-    "StoreError",
-    "add_references",
-    "build_index",
-    "evaluate",
-    "index_info",
-    "synthesise",
-]
-#: Where those names live, cheapest import first.
-_MODULES = (
-    "engine.errors",
-    "index_builder.scale",
-    "engine.geometry",
-    "synth",
-    "index_builder.info",
-    "index_builder.build",
-    "search",
-    "evaluation",
-)
+_NAMES = {
+    "cluster.coordinator": "BusyError",
+    "cluster.service": "cluster_down cluster_status cluster_up",
+    "cluster.settings": "ClusterStatus",
+    "engine.errors": "ClusterError InputError OutsoleError StoreError",
+    "engine.geometry": "Pose",
+    "evaluation": "Evaluation evaluate",
+    "index_builder.editing": "compact_index remove_references set_metadata",
+    "index_builder.enrolment": "BuildReport",
+    "index_builder.info": "IndexInfo Reference index_info list_references",
+    "index_builder.retention": "PruneReport prune_index purge_references",
+    "index_builder.scale": "Scale",
+    "index_builder.verify": "VerifyReport verify_index",
+    "index_builder.versions": "Version index_history",
+    "indexing": "add_references build_index rebuild_index sync_index",
+    "search": "Hit Searcher SearchResult",
+    "synth": "synthesise",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'outsole' has no attribute '{name}'")
-    modules = (import_module(f"outsole.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    return getattr(import_module(f"outsole.{_MODULES[name]}"), name)

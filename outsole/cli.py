@@ -2,7 +2,6 @@
 
 import io
 import sys
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,17 @@ from typing import Any
 import click
 
 import outsole
+from outsole import cluster_commands, index_commands
 from outsole.index_builder.scale import Scale, require_scale
 from outsole.terminal import (
     PATH,
     Commands,
-    as_json,
     check_picture_path,
     format_option,
     note,
     progress_bar,
+    read_conditions,
     save,
-    scale_options,
     search_options,
 )
 
@@ -33,6 +32,10 @@ def main() -> None:
     """Search a gallery of reference soles with a shoe print from a scene."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+main.add_command(index_commands.commands)
+main.add_command(cluster_commands.commands)
 
 
 @main.command()
@@ -74,82 +77,26 @@ def synth(folder: Path, references: int, probes: int, seed: int) -> None:
     click.echo(f"Wrote {references} references and {probes} probes at 20 px/cm to {folder}.")
 
 
-@main.group("index")
-def index_commands() -> None:
-    """Build, grow and describe an index."""
-
-
-def _report(report: "outsole.BuildReport", index: Path, scale: Scale | None) -> None:
-    for path in report.ignored:
-        note(f"Ignored {path}: it is no JPEG, PNG, TIFF, BMP or WebP. If it shows a sole, save it as one.")
-    for name in report.replaced:
-        note(f"Replaced {name}")
-    click.echo(f"Indexed {report.added} at {scale}. References in {index}: {report.references}.")
-    if report.failures:
-        heading = (
-            f"Left out {len(report.failures)}. Put each right, then `index add` the same paths with --skip-existing."
-        )
-        raise outsole.InputError("\n".join([heading, *report.failures]))
-
-
-@index_commands.command()
-@click.argument("gallery", type=PATH)
-@click.argument("index", type=PATH)
-@click.option("--model", default="default", show_default=True, help="One of `outsole model list`.")
-@click.option("--shards", type=click.IntRange(1), default=1, help="Split the index into at least this many shards.")
-@scale_options
-def build(gallery: Path, index: Path, model: str, shards: int, scale: Scale | None) -> None:
-    """Index every picture below GALLERY in the new folder INDEX."""
-    with progress_bar("Indexing") as progress:
-        report = outsole.build_index(gallery, index, scale, model=model, shards=shards, progress=progress)
-    _report(report, index, scale)
-
-
-@index_commands.command()
-@click.argument("index", type=PATH)
-@click.argument("paths", type=PATH, nargs=-1, required=True)
-@click.option("--replace", is_flag=True, help="Replace references that have the same id.")
-@click.option("--skip-existing", is_flag=True, help="Add only the ids that INDEX lacks.")
-@scale_options
-def add(index: Path, paths: tuple[Path, ...], replace: bool, skip_existing: bool, scale: Scale | None) -> None:
-    """Add pictures, or folders of pictures, to INDEX.
-
-    An id is a picture's path below the folder given, or a single file's name, without the extension.
-    """
-    if replace and skip_existing:
-        raise click.UsageError("Give only one of --replace and --skip-existing.")
-    existing: Any = "replace" if replace else "skip" if skip_existing else "refuse"
-    with progress_bar("Indexing") as progress:
-        report = outsole.add_references(index, paths, scale, existing=existing, progress=progress)
-    _report(report, index, scale)
-
-
-@index_commands.command()
-@click.argument("index", type=PATH)
-@format_option("json")
-def info(index: Path, form: str) -> None:
-    """Say what INDEX holds."""
-    facts = asdict(outsole.index_info(index))
-    if form == "json":
-        click.echo(as_json(facts))
-        return
-    facts["scales"] = "; ".join(f"{number} at {scale}" for scale, number in facts["scales"].items())
-    for name, value in facts.items():
-        click.echo(f"{name.replace('_', ' '):14}{value}")
-
-
 @main.command()
-@click.argument("index", type=PATH)
+@click.argument("index")
 @click.argument("probes", type=PATH, nargs=-1, required=True)
 @search_options
+@click.option(
+    "--where",
+    multiple=True,
+    callback=read_conditions,
+    metavar="COLUMN=VALUE",
+    help="Search only references with this metadata, or a blank there. Repeat it for other columns or values.",
+)
 @click.option("--top", type=click.IntRange(1), default=12, show_default=True, help="How many hits to list.")
 @format_option("json", "csv")
 @click.option("--picture", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw one probe's first hits.")
 def search(
-    index: Path,
+    index: str,
     probes: tuple[Path, ...],
     scale: Scale | None,
     cluster: str | None,
+    version: int | None,
     form: str,
     picture: Path | None,
     **options: Any,
@@ -162,9 +109,11 @@ def search(
         raise click.UsageError("--picture draws one probe. Give only that one.")
     require_scale(scale, probes[0])
     from outsole import output
+    from outsole.index_builder.filters import select
 
     results, errors = [], []
-    with outsole.Searcher(index, cluster=cluster) as searcher:
+    with outsole.Searcher(index, cluster=cluster, version=version) as searcher:
+        select(searcher.snapshot(), options["where"])  # A wrong filter is one error, not one for each probe.
         for probe in probes:
             try:
                 results.append(searcher.search(probe, scale, **options))
@@ -186,16 +135,17 @@ def search(
 
 
 @main.command("eval")
-@click.argument("index", type=PATH)
+@click.argument("index")
 @click.argument("labels", type=PATH)
 @search_options
 @format_option("json")
 @click.option("--plot", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw the CMC and ROC curves.")
 def evaluate(
-    index: Path,
+    index: str,
     labels: Path,
     scale: Scale | None,
     cluster: str | None,
+    version: int | None,
     form: str,
     plot: Path | None,
     **options: Any,
@@ -207,7 +157,7 @@ def evaluate(
     require_scale(scale, labels)
     from outsole import output
 
-    with outsole.Searcher(index, cluster=cluster) as searcher, progress_bar("Searching") as progress:
+    with outsole.Searcher(index, cluster=cluster, version=version) as searcher, progress_bar("Searching") as progress:
         evaluation = outsole.evaluate(searcher, labels, scale, progress=progress, **options)
     click.echo(output.evaluation_json(evaluation) if form == "json" else output.evaluation_table(evaluation))
     if plot:
@@ -230,11 +180,11 @@ def list_models() -> None:
 
 
 @model_commands.command()
-@click.argument("index", type=PATH)
+@click.argument("index")
 @click.argument("name", metavar="ID")
 @click.option("--out", type=PATH, callback=check_picture_path, required=True, metavar="FILE")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the samples.")
-def show(index: Path, name: str, out: Path, seed: int) -> None:
+def show(index: str, name: str, out: Path, seed: int) -> None:
     """Draw the model of reference ID: its reconstruction, its dictionary and samples from it."""
     from outsole.model_picture import model_figure
 

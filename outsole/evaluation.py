@@ -31,6 +31,7 @@ class Evaluation:
     references: int
     scale: Scale
     wrong_scores: Array = field(repr=False)  #: of every shortlisted pair of a probe and another reference
+    version: int = 0  #: of the index
 
     def recall(self, rank: int) -> float:
         """The CMC: the share of probes whose reference has this rank or a better one."""
@@ -75,14 +76,17 @@ def evaluate(
     mask: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Search each probe of a CSV table with the columns `probe` and `reference`."""
+    """Search each probe of a table with the columns `probe` and `reference`."""
     scale = require_scale(scale, labels)
-    pairs = read_labels(Path(labels), set(searcher.ids()))
+    snapshot = searcher.snapshot()
+    pairs, version = read_labels(Path(labels), snapshot.ids()), snapshot.manifest.version
     for probe, _ in pairs:  # a bad last file should not cost all the searches before it
         read_image(probe, scale)
     outcomes, wrong_scores = [], []
     for done, (probe, reference) in enumerate(pairs, 1):
-        result = searcher.search(probe, scale, top=1, upright=upright, exhaustive=exhaustive, mask=mask, rank_all=True)
+        result = searcher.search(
+            probe, scale, top=1, upright=upright, exhaustive=exhaustive, mask=mask, version=version, rank_all=True
+        )
         scores = dict(zip(result.ranking.ids, result.ranking.scores.tolist(), strict=False))
         outcomes.append(
             Outcome(probe, reference, result.ranking.rank(reference), scores.pop(reference, None), result.seconds)
@@ -90,4 +94,4 @@ def evaluate(
         wrong_scores.append(np.array(list(scores.values())))
         if progress:
             progress(done, len(pairs))
-    return Evaluation(tuple(outcomes), searcher.references, scale, np.concatenate(wrong_scores))
+    return Evaluation(tuple(outcomes), snapshot.references, scale, np.concatenate(wrong_scores), version)

@@ -1,22 +1,15 @@
 """A picture of one reference's model: what it keeps of the sole, its dictionary, and samples from it."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
 from outsole.engine import reference
 from outsole.engine.arrays import Array
-from outsole.engine.errors import InputError
 from outsole.engine.learned import LearnedModel
 from outsole.engine.thesis import render
 from outsole.engine.thesis.model import TreeModel
 from outsole.index_builder.folders import StrPath
-from outsole.index_builder.manifest import read_manifest
-from outsole.index_builder.presets import read_model
-from outsole.index_builder.shard import Shard
-from outsole.index_builder.sources import canonical_id
-from outsole.index_builder.store import Store
+from outsole.index_builder.snapshot import Snapshot
 
 SAMPLES, DICTIONARY_COLUMNS, MAX_ELEMENTS = 2, 12, 48
 
@@ -65,23 +58,19 @@ def _fill(figure: SubFigure, panels: Panels, columns: int, font_size: int) -> No
 
 
 def model_figure(index: StrPath, name: str, seed: int = 0) -> Figure:
-    store, name = Store(Path(index)), canonical_id(name)
-    manifest = read_manifest(store)
-    shards = (Shard(store, entry) for entry in manifest.shards)
-    place = next(((shard, row) for shard in shards for row in shard.live.tolist() if shard.ids[row] == name), None)
-    if place is None:
-        raise InputError(f"{index} has no reference '{name}'. Check the id.")
-    shard, row = place
-    model, picture = read_model(store, manifest), shard.picture(row)
+    snapshot = Snapshot.open(index)
+    place = snapshot.place(name)
+    model, picture = snapshot.model, snapshot.picture(place)
     if isinstance(model, TreeModel):
-        soles, elements = _tree_panels(model, shard.structures[row], picture.shape, seed)
+        (structure,) = snapshot.shard(place.shard).structures.read([place.row])
+        soles, elements = _tree_panels(model, structure, picture.shape, seed)
     else:
         assert isinstance(model, LearnedModel)
         soles, elements = _learned_panels(model, picture)
 
     rows = -(-len(elements) // DICTIONARY_COLUMNS)
     figure = Figure((11, 7.5 + 1.1 * rows), layout="constrained")
-    figure.suptitle(f"{name}, as the model {manifest.model}", parse_math=False)
+    figure.suptitle(f"{name}, as the model {snapshot.manifest.model}", parse_math=False)
     above, below = figure.subfigures(2, squeeze=False, height_ratios=(7, 0.3 + 1.1 * rows)).ravel()
     _fill(above, {"picture": picture} | soles, len(soles) + 1, 10)
     below.suptitle("dictionary: the most used elements", fontsize=10)

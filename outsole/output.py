@@ -1,13 +1,12 @@
 """Results as tables, JSON and CSV."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from outsole.evaluation import Evaluation
 from outsole.search import Hit, SearchResult
+from outsole.tables import as_csv, as_table
 from outsole.terminal import as_json, printable
 
 HIT_COLUMNS = (
@@ -22,17 +21,22 @@ HIT_COLUMNS = (
     "parts_found",
     "parts",
 )
-
-
-def _table(rows: Sequence[Sequence[object]]) -> str:
-    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+UNKNOWN = "?"
 
 
 def _hit(hit: Hit) -> dict[str, Any]:
     parts = {"parts_found": int(hit.parts["found"].sum()), "parts": len(hit.parts)}
-    return {"rank": hit.rank, "id": hit.id, "score": hit.score, **asdict(hit.pose), **parts}
+    facts = {"metadata": hit.metadata, "unknown": hit.unknown}
+    return {"rank": hit.rank, "id": hit.id, "score": hit.score, **asdict(hit.pose), **parts, **facts}
+
+
+def _columns(results: Sequence[SearchResult]) -> list[str]:
+    return list(dict.fromkeys(column for result in results for column in result.hits[0].metadata))
+
+
+def _headed(ours: list[str], columns: list[str]) -> list[str]:
+    """A shoe's size must not pass for the pose's."""
+    return [*ours, *(f"{column} (metadata)" if column.casefold() in ours else column for column in columns)]
 
 
 def search_table(result: SearchResult) -> str:
@@ -45,11 +49,24 @@ def search_table(result: SearchResult) -> str:
             f"{hit.pose.size:.2f}",
             "yes" if hit.pose.mirrored else "no",
             f"{hit.parts['found'].sum()} of {len(hit.parts)}",
+            *(UNKNOWN if column in hit.unknown else value for column, value in hit.metadata.items()),
         )
         for hit in result.hits
     ]
-    title = f"{printable(result.probe)} at {result.scale}: {result.references} references in {result.seconds:.2f} s"
-    return f"{title}\n{_table([('rank', 'id', 'score', 'angle', 'size', 'mirrored', 'parts found'), *rows])}\n"
+    header = _headed(["rank", "id", "score", "angle", "size", "mirrored", "parts found"], _columns([result]))
+    where = " and ".join(f"{column} is {' or '.join(values)}" for column, values in result.where.items())
+    lines = [
+        printable(
+            f"{result.probe} at {result.scale}: searched {result.searched} of {result.references} references "
+            f"of version {result.version}{f', where {where},' * bool(where)} in {result.seconds:.2f} s"
+        ),
+        as_table([header, *rows]),
+    ]
+    if any(hit.unknown for hit in result.hits):
+        lines.append(f"{UNKNOWN} marks a blank in a filtered column: that reference was not ruled out.")
+    if result.purged:
+        lines.append(f"References that have been purged from this version since it was published: {result.purged}.")
+    return "\n".join([*lines, ""])
 
 
 def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
@@ -57,7 +74,7 @@ def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
         {
             "probe": result.probe,
             "scale": asdict(result.scale),
-            "references": result.references,
+            **{name: getattr(result, name) for name in ("version", "references", "searched", "purged", "where")},
             "seconds": result.seconds,
             "hits": [_hit(hit) for hit in result.hits],
         }
@@ -66,29 +83,25 @@ def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
     return as_json({"results": entries, "errors": errors})
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def search_csv(results: Iterable[SearchResult]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["probe", *HIT_COLUMNS, "ppcm", "scale_source"])
-    for result in results:
-        for hit in map(_hit, result.hits):
-            row = [
-                str(result.probe),
-                *(hit[column] for column in HIT_COLUMNS),
-                result.scale.ppcm,
-                result.scale.source,
-            ]
-            writer.writerow(map(_inert, row))
-    return text.getvalue()
+def search_csv(results: Sequence[SearchResult]) -> str:
+    columns = _columns(results)
+    header = ["probe", *HIT_COLUMNS, "ppcm", "scale_source", "version", "searched", "references", "unknown"]
+    rows = [
+        [
+            str(result.probe),
+            *map(_hit(hit).get, HIT_COLUMNS),
+            *(result.scale.ppcm, result.scale.source, result.version, result.searched, result.references),
+            ", ".join(hit.unknown),
+            *(hit.metadata.get(column, "") for column in columns),
+        ]
+        for result in results
+        for hit in result.hits
+    ]
+    return as_csv([_headed(header, columns), *rows])
 
 
 def evaluation_json(evaluation: Evaluation) -> str:
-    context = {"references": evaluation.references, "scale": asdict(evaluation.scale)}
+    context = {"version": evaluation.version, "references": evaluation.references, "scale": asdict(evaluation.scale)}
     return as_json(context | evaluation.summary() | {"probes": [asdict(outcome) for outcome in evaluation.outcomes]})
 
 
@@ -101,4 +114,5 @@ def evaluation_table(evaluation: Evaluation) -> str:
         rows += [(f"ROC true positives at {100 * false:g}% false", f"{100 * true:.1f}%") for false, true in rates]
     rows.append(("Median search", f"{summary['median_seconds']:.2f} s"))
     title = f"{len(evaluation.outcomes)} probes at {evaluation.scale} against {evaluation.references} references"
-    return f"{title}\n{_table(rows)}"
+    title += f" of version {evaluation.version}"
+    return f"{title}\n{as_table(rows)}"

@@ -38,7 +38,9 @@ def hits_figure(searcher: Searcher, result: SearchResult, count: int = 5) -> Fig
     )
     for axes, hit in zip(others, hits, strict=True):
         title = f"{hit.rank}. {hit.id}\nscore {hit.score:.1f}" + ", mirrored" * hit.pose.mirrored
-        _show(axes, searcher.picture(hit.id), title, hit.parts["reference_cm"], hit.parts["found"])
+        _show(
+            axes, searcher.picture(hit.id, version=result.version), title, hit.parts["reference_cm"], hit.parts["found"]
+        )
     figure.legend(*first.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return figure
 

@@ -3,21 +3,22 @@
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Self
 
 from outsole.cluster.fleet import Fleet, InProcessFleet
 from outsole.cluster.ranking import Ranking, rank
-from outsole.cluster.ray_fleet import RayFleet
 from outsole.engine.arrays import Array
-from outsole.engine.errors import InputError
+from outsole.engine.errors import InputError, StoreError
 from outsole.engine.geometry import Pose
+from outsole.index_builder import filters
 from outsole.index_builder.folders import StrPath
 from outsole.index_builder.images import read_image, read_mask
-from outsole.index_builder.manifest import read_manifest
-from outsole.index_builder.presets import read_model
+from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.scale import Scale, require_scale
-from outsole.index_builder.sources import canonical_id
-from outsole.index_builder.store import Store
+from outsole.index_builder.snapshot import Snapshot
+from outsole.index_builder.store import open_store
+from outsole.index_builder.versions import Newest, read_versions
 
 #: How many of the scan's best references get the exact match.
 SHORTLIST = 300
@@ -30,6 +31,8 @@ class Hit:
     score: float  #: orders the hits of one search; it is not the weight of evidence for an identification
     pose: Pose
     parts: Array = field(repr=False, compare=False)  #: `reference_cm`, `probe_cm`, `score` and `found` of each
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)  #: every column of the index
+    unknown: tuple[str, ...] = ()  #: the filtered columns in which it is blank, and so was not ruled out
 
 
 @dataclass(frozen=True)
@@ -37,41 +40,74 @@ class SearchResult:
     probe: Path
     scale: Scale
     seconds: float  #: from opening the probe's file to its ranked list
-    references: int  #: how many were searched
+    version: int  #: of the index
+    references: int  #: in that version
+    searched: int  #: those of them that passed the filter
+    purged: int  #: how many more that version had when it was published
+    where: dict[str, tuple[str, ...]]
     hits: tuple[Hit, ...]
     ranking: Ranking = field(repr=False, compare=False)
 
 
 class Searcher:
-    """Keeps one version of an index open: in this process, or on the Ray `cluster`, "local" or an address.
+    """Keeps an index open: in this process, or on the Ray `cluster`, "local" or an address. Safe for many threads.
 
-    `workers` is the number of holders among which the shards are dealt. It changes no result.
+    Each search sees one version: the newest when it starts, unless it or the searcher names another.
+    `workers` is among how many the shards are dealt, where `cluster up` has not settled that. It changes no result.
     """
 
-    def __init__(self, index: StrPath, *, cluster: str | None = None, workers: int | None = None) -> None:
+    def __init__(
+        self, index: StrPath, *, cluster: str | None = None, workers: int | None = None, version: int | None = None
+    ) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"workers is {workers}. Give 1 or more.")
-        store = Store(Path(index))
-        manifest = read_manifest(store)
-        self._model = read_model(store, manifest)
-        self._fleet: Fleet = (
-            RayFleet(store.root, manifest, cluster, workers)
-            if cluster
-            else InProcessFleet(store.root, manifest, workers or 1)
-        )
+        self._store, self._version = open_store(index), version
+        self._newest, self._lock, self._closed = Newest(self._store), Lock(), False
+        #: The usual version and the last other one, each with the newest manifest by which it was read.
+        self._open: dict[bool, tuple[Manifest, Snapshot]] = {}
+        self._fleet: Fleet = InProcessFleet(self._store.location, workers or 1)
+        if cluster:
+            from outsole.cluster.ray_fleet import RayFleet
+
+            self._fleet = RayFleet(self._store.location, version, cluster, workers)
         try:
-            self.references: int = sum(self._ask_all("load"))
+            self.snapshot()
         except BaseException:
             self.close()
             raise
 
-    def _open_fleet(self) -> Fleet:
-        if not len(self._fleet):
+    def snapshot(self, version: int | None = None) -> Snapshot:
+        """The version that a search would see now."""
+        if self._closed:
             raise InputError("This searcher is closed. Open a new one.")
-        return self._fleet
+        while True:
+            newest = self._newest()
+            try:
+                return self._snapshot(newest, version)
+            except StoreError:
+                if self._newest() is newest:  # Otherwise a prune or purge may have come between.
+                    raise
 
-    def _ask_all(self, method: str, *arguments: object) -> list:
-        return self._open_fleet().ask(method, [arguments] * len(self._fleet))
+    def _snapshot(self, newest: Manifest, version: int | None) -> Snapshot:
+        usual = newest.version if self._version is None else self._version
+        number = usual if version is None else version
+        with self._lock:
+            basis, snapshot = self._open.get(number == usual, (None, None))
+            if snapshot is None or basis is not newest or snapshot.manifest.version != number:
+                snapshot = Snapshot(self._store, read_versions(self._store, newest, [number])[0], snapshot)
+                _ = snapshot.model  # while the old snapshot still keeps it in memory
+                if number == usual:
+                    self._fleet.keep(snapshot.manifest)
+                self._open[number == usual] = newest, snapshot
+            return snapshot
+
+    @property
+    def version(self) -> int:
+        return self.snapshot().manifest.version
+
+    @property
+    def references(self) -> int:
+        return self.snapshot().references
 
     def search(
         self,
@@ -82,12 +118,15 @@ class Searcher:
         upright: bool = False,
         exhaustive: bool = False,
         mask: StrPath | None = None,
+        where: filters.Where | None = None,
+        version: int | None = None,
         rank_all: bool = False,
     ) -> SearchResult:
         """The `top` references for a print, at any angle and mirrored or not unless `upright`.
 
         `exhaustive` gives every reference the exact match. `mask` is a picture of the probe's size,
-        white where the print is. With `rank_all`, the result's `ranking` holds every reference.
+        white where the print is. `where` filters by metadata. With `rank_all`, the result's `ranking`
+        holds every reference that was searched.
         """
         if top < 1:
             raise InputError(f"top is {top}. Give 1 or more.")
@@ -95,25 +134,58 @@ class Searcher:
         scale = require_scale(scale, path)
         image = read_image(path, scale)
         area = None if mask is None else read_mask(Path(mask), path, image)
-        shortlist = self.references if exhaustive or not self._model.has_scan else max(SHORTLIST, top)
-        depth = self.references if rank_all else shortlist
-        ranking = rank(self._open_fleet(), self._model.prepare(image, area, upright), top, shortlist, depth)
-        hits = tuple(
-            Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts) for n, match in enumerate(ranking.matches)
-        )
-        return SearchResult(path, scale, time.perf_counter() - started, self.references, hits, ranking)
 
-    def ids(self) -> list[str]:
-        return sorted(name for names in self._ask_all("ids") for name in names)
+        def search_in(snapshot: Snapshot) -> SearchResult:
+            model, manifest = snapshot.model, snapshot.manifest
+            masks, searched, conditions = filters.select(snapshot, where)
+            shortlist = searched if exhaustive or not model.has_scan else max(SHORTLIST, top)
+            with self._fleet.crew(manifest) as crew:
+                prepared = model.prepare(image, area, upright)
+                ranking = rank(crew, prepared, masks, top, shortlist, searched if rank_all else shortlist)
+            hits = []
+            for n, (place, match) in enumerate(ranking.matches):
+                facts = snapshot.metadata(place)
+                unknown = tuple(column for column in conditions if not facts[column])
+                hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, facts, unknown))
+            return SearchResult(
+                probe=path,
+                scale=scale,
+                seconds=time.perf_counter() - started,
+                version=manifest.version,
+                references=snapshot.references,
+                searched=searched,
+                purged=manifest.purged,
+                where=conditions,
+                hits=tuple(hits),
+                ranking=ranking,
+            )
 
-    def picture(self, reference: str) -> Array:
+        while True:
+            snapshot = self.snapshot(version)
+            try:
+                return search_in(snapshot)
+            except StoreError:
+                if self.snapshot(version).manifest == snapshot.manifest:  # Otherwise its files may have been pruned.
+                    raise
+
+    def ids(self, *, version: int | None = None) -> list[str]:
+        return self.snapshot(version).ids()
+
+    def picture(self, reference: str, *, version: int | None = None) -> Array:
         """A reference as the index stores it: (H, W) uint8 at 20 px/cm."""
-        for picture in self._ask_all("picture", canonical_id(reference)):
-            if picture is not None:
-                return picture
-        raise InputError(f"The index has no reference '{reference}'. Check the id.")
+        snapshot = self.snapshot(version)
+        return snapshot.picture(snapshot.place(reference))
+
+    def metadata(self, reference: str, *, version: int | None = None) -> dict[str, str]:
+        snapshot = self.snapshot(version)
+        return snapshot.metadata(snapshot.place(reference))
+
+    def values(self, column: str, *, version: int | None = None) -> dict[str, int]:
+        """What `where` can ask for in a column: how many references have each value, commonest first."""
+        return filters.values(self.snapshot(version), column)
 
     def close(self) -> None:
+        self._closed, self._open = True, {}
         self._fleet.close()
 
     def __enter__(self) -> Self:

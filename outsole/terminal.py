@@ -73,11 +73,23 @@ def scale_options(command: Command) -> Command:
     return with_scale
 
 
+cluster_option = click.option("--cluster", metavar="local|ADDRESS", help="Work on Ray: this machine's, or a head's.")
+version_option = click.option("--version", type=click.IntRange(1), metavar="N", help="An earlier version of INDEX.")
+
+
+def read_conditions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for column, equals, value in (text.partition("=") for text in texts):
+        if not equals:
+            raise click.BadParameter(f"'{printable(column)}' is not COLUMN=VALUE.")
+        conditions.setdefault(column, []).append(value)
+    return conditions
+
+
 def search_options(command: Command) -> Command:
     for option in (
-        click.option(
-            "--cluster", metavar="local|ADDRESS", help="Search on Ray: an embedded one, or a running cluster."
-        ),
+        cluster_option,
+        version_option,
         click.option("--exhaustive", is_flag=True, help="Give every reference the exact match, not just a shortlist."),
         click.option(
             "--mask",
@@ -106,6 +118,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
         if not bars:
             interval_s = 0.1 if sys.stderr.isatty() else 10
             bars.append(tqdm(desc=title, total=total, unit="file", mininterval=interval_s))
+        bars[0].total = total
         bars[0].update(done - bars[0].n)
 
     try:

@@ -6,10 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PROBES, REFERENCES, SCALE, run
+from conftest import PROBES, REFERENCES, SCALE, gallery_of, run
 from PIL import Image
 
-from outsole import cli
+from outsole import build_index, cli
+
+SLOW_IMPORTS = {"ray", "pandas", "torch", "zarr", "obstore", "matplotlib", "scipy.fft", "outsole.engine.thesis"}
 
 
 def test_demo_leaves_a_picture_and_can_run_twice(tmp_path, monkeypatch):
@@ -39,7 +41,7 @@ def test_the_table_shows_the_scale_and_its_source(index, probe, tmp_path):
     output = run(
         "search", index, probe, "--ruler", "0,0,0,100,5", "--upright", "--picture", tmp_path / "hits.png"
     ).stdout
-    assert f"20 px/cm (ruler: 5 cm from (0, 0) to (0, 100)): {REFERENCES} references" in output
+    assert f"20 px/cm (ruler: 5 cm from (0, 0) to (0, 100)): searched {REFERENCES} of {REFERENCES} references" in output
     assert Image.open(tmp_path / "hits.png").width > 500
 
 
@@ -78,6 +80,42 @@ def test_build_add_and_info(data, tmp_path):
     assert "1 at 20 px/cm (given in px/cm); 1 at 20 px/cm (given as 50.8 dpi)" in info
 
 
+def test_an_index_through_its_life(soles, fragment, location, tmp_path):
+    def index(command, *arguments):
+        result = run("index", command, location, *arguments)
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    gallery = gallery_of(soles, tmp_path / "in", "a.png", "b.png")
+    assert run("index", "build", gallery, location, "--ppcm", 20).exit_code == 0
+    assert "Indexed 1" in index("add", soles[2], "--ppcm", 20)
+    assert "Indexed 1" in index("sync", gallery_of(soles[3:], gallery, "d.png"), "--ppcm", 20)
+    assert "Removed 1" in index("remove", "a")
+    index("compact")
+    index("rebuild")
+    search = ("search", location, fragment, "--ppcm", 20, "--upright", "--format", "json", "--version", 1)
+    (result,) = json.loads(run(*search).stdout)["results"]
+    assert ([hit["id"] for hit in result["hits"]], result["version"], result["searched"]) == (["a", "b"], 1, 2)
+    index("purge", "b")
+    assert "purged from this version since it was published: 1" in run(*search, "--format", "table").stdout
+    assert "Versions 7 to 8 remain" in index("prune", "--keep", 1)
+    assert "has been pruned" in run(*search).stderr
+    assert "intact" in index("verify")
+    assert index("list").split() == ["id", "d", "s02"]
+    history = json.loads(index("history", "--format", "json"))["versions"]
+    assert [version["action"] for version in history] == [
+        "build",
+        "add",
+        "sync",
+        "remove",
+        "compact",
+        "rebuild",
+        "purge",
+        "prune",
+    ]
+    assert "erased b" in index("history")
+
+
 def test_the_scale_is_never_guessed_not_even_from_a_tag(index, probe, data, tmp_path):
     Image.open(probe).save(tagged := tmp_path / "tagged.jpg", dpi=(300, 300))
     for command in (
@@ -95,6 +133,15 @@ def test_the_scale_is_never_guessed_not_even_from_a_tag(index, probe, data, tmp_
     ("arguments", "cause"),
     [
         ("search absent {probe} --ppcm 20", "no such index"),
+        ("search gs://soles/index {probe} --ppcm 20", "folder or at s3://"),
+        ("search {index} {probe} --ppcm 20 --version 2", "Version 2 of"),
+        ("search {index} {probe} --ppcm 20 --where brand", "COLUMN=VALUE"),
+        ("search {index} {probe} --ppcm 20 --where brand=Nike", "no column 'brand'"),
+        ("index build {probe} new --ppcm 20 --metadata absent.csv", "absent.csv"),
+        ("index remove {index} 17", "no reference '17'"),
+        ("index purge {index} 17", "nothing was purged"),
+        ("index verify absent", "no such index"),
+        ("cluster status", "No outsole cluster is up"),
         ("search {data} {probe} --ppcm 20", "not an index"),
         ("search {index} {probe} --ppcm 20 --dpi 300", "only one"),
         ("search {index} {probe} --ruler 1,2,3", "five numbers"),
@@ -116,9 +163,17 @@ def test_failures_are_messages(arguments, cause, index, probe, data, tmp_path, m
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [("--help", {"numba", "numpy"}), ("search {index} {probe} --ppcm 20 --upright", {"ray", "pandas", "torch"})],
+    [
+        ("--help", {"numba", "numpy"}),
+        (
+            "search {index} {probe} --ppcm 20 --upright --where brand=nike",
+            SLOW_IMPORTS,
+        ),
+    ],
 )
-def test_a_command_imports_only_what_it_needs(arguments, unwanted, index, probe):
+def test_a_command_imports_only_what_it_needs(arguments, unwanted, soles, fragment, tmp_path):
+    index, probe = tmp_path, fragment
+    build_index(soles[0], index, SCALE, metadata={"s00": {"brand": "Nike"}})
     code = "import sys, outsole.cli; outsole.cli.main(standalone_mode=False); print(*sys.modules)"
     words = [word.format(index=index, probe=probe) for word in arguments.split()]
     output = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stdout

@@ -35,6 +35,7 @@ def table(tmp_path):
         'probe,reference\n"in/é, 1.jpg",007\n',
         "\ufeffProbe;Reference\r\nin\\é, 1.jpg;007\r\n;\r\n",
         "Case 12\n\nnote\t REFERENCE \tprobe\nx\t007 \tin/é, 1.jpg",
+        "probe;reference\nin/é, 1.jpg;7\n",
         'probe, reference\r"in/é, 1.jpg", "007"\r',
     ],
 )
@@ -49,7 +50,7 @@ def test_labels_as_people_save_them(table, text):
         (b"file,id\n", "no header"),
         (b"probe,reference\n", "lists no probe"),
         (b"probe,reference\n\nin/lost.jpg,007\n", "line 3: there is no file"),
-        ("probe;reference\nin/é, 1.jpg;7\n".encode(), "line 2: .*no reference '7'.*leading zeros"),
+        ("probe;reference\nin/é, 1.jpg;8\n".encode(), "line 2: '8' is no reference"),
         ("probe;reference\nin/é, 1.jpg;007\n".encode("cp1252"), "Save it as CSV UTF-8"),
     ],
 )

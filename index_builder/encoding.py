@@ -1,0 +1,74 @@
+"""From pictures to what a shard holds. The work is the same here and on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from outsole.engine.arrays import Array
+from outsole.engine.contract import Encoding, Model
+from outsole.engine.errors import InputError
+from outsole.engine.scan import Codes
+from outsole.engine.threads import parallel
+from outsole.index_builder.catalogue import Record
+from outsole.index_builder.folders import Progress
+from outsole.index_builder.images import read_file, read_image
+from outsole.index_builder.scale import Scale
+from outsole.index_builder.shard import Contents
+
+
+class Job(NamedTuple):
+    record: Record
+    source: Path | bytes | Array  #: a file, that file's bytes, or a stored picture
+
+    def loaded(self) -> "Job":
+        """The same job, for a machine that does not see the file."""
+        return self._replace(source=read_file(self.source)) if isinstance(self.source, Path) else self
+
+
+#: A picture at the working resolution with its encoding, or why there is none.
+Outcome = tuple[Array, Encoding] | InputError
+#: Yields each job's outcome, in order.
+Encoder = Callable[[Model, Iterable[Job]], Iterator[Outcome]]
+
+
+def _encode(model: Model, job: Job) -> Outcome:
+    try:
+        record, picture = job.loaded()
+        if isinstance(picture, bytes):
+            if sha256(picture).hexdigest() != record.sha256:
+                raise InputError(f"{record.source}: the file changed while it was being indexed. Add it again.")
+            picture = read_image(Path(record.source), Scale(record.ppcm, record.scale_source), picture)
+    except InputError as error:
+        return error
+    assert not isinstance(picture, Path)
+    try:
+        return picture, model.encode(picture)
+    except InputError as error:
+        return InputError(f"{record.source}: {error}")
+
+
+def encode_here(model: Model, jobs: Iterable[Job]) -> Iterator[Outcome]:
+    return parallel(lambda job: _encode(model, job), jobs)
+
+
+def gather(
+    batches: list[list[Record]], outcomes: Iterator[Outcome], failures: dict[str, str], progress: Progress | None
+) -> Iterator[Contents]:
+    """Each batch's contents, from the outcomes of all their records. Those left out go into `failures`, by id."""
+    done, total = 0, sum(map(len, batches))
+    for batch in batches:
+        records, pictures, encodings = [], [], []
+        for record in batch:
+            if isinstance(outcome := next(outcomes), InputError):
+                failures[record.id] = str(outcome)
+            else:
+                records.append(record)
+                pictures.append(outcome[0])
+                encodings.append(outcome[1])
+            done += 1
+            if progress:
+                progress(done, total)
+        if records:
+            codes = Codes.pack([encoding.codes for encoding in encodings])
+            yield Contents(records, codes, [encoding.structure for encoding in encodings], pictures)
