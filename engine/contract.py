@@ -30,11 +30,13 @@ class Match:
 
 
 class Model(Protocol):
-    """No method looks at a second reference, so scores do not depend on the gallery or its split."""
+    """No score depends on a second reference, or on how the gallery is split."""
 
     kind: ClassVar[str]
     #: Without a scan that can tell references apart, every search is exhaustive.
     has_scan: ClassVar[bool]
+    #: The smallest and largest size of a print, over its reference's, that a search tries.
+    size_range: tuple[float, float]
 
     def arrays(self) -> dict[str, Array]:
         """With `settings`, all that an index stores to restore the model."""
@@ -44,8 +46,8 @@ class Model(Protocol):
     def encode(self, image: Array) -> Encoding:
         """From (H, W) uint8 at the working resolution. Raises InputError if it shows no tread."""
 
-    def prepare(self, image: Array, area: Array | None, upright: bool) -> Any:
-        """A probe's response maps, to be sent to every holder of shards."""
+    def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Any:
+        """A probe's response maps, to be sent to every holder of shards. A large `gallery` may thin the scan."""
 
     def scan(self, probe: Any, codes: Codes) -> tuple[Array, Array]:
         """Round 1: every impression's (n,) int64 score, and (n, k) int64 hints at where it fits."""
@@ -55,3 +57,6 @@ class Model(Protocol):
 
     def match(self, probe: Any, structure: Array, hints: Array) -> Match:
         """The same score, with the pose and the parts that made it."""
+
+    def by_chance(self, probe: Any, scores: Array, references: int) -> Array | None:
+        """For each of the shortlist's scores, how many of so many unrelated references would reach it, if known."""

@@ -17,14 +17,6 @@ def similarity(angle_deg: float, size: float = 1.0) -> Array:
     return size * np.array([[cos, -sin], [sin, cos]])
 
 
-def size_weight(pose: Array) -> float:
-    """The weight of each part's evidence: the size of the pose.
-
-    A smaller pose lays more parts on the same print without adding evidence, and would otherwise always win.
-    """
-    return float(np.hypot(pose[0, 0], pose[1, 0]))
-
-
 def resample(
     image: Array,
     linear: Array,

@@ -7,13 +7,10 @@ from dataclasses import dataclass
 class Params:
     # Views of the probe. Quarter turns and mirroring make 48 orientations of the six angles.
     angles_deg: tuple[float, ...] = (-30, -15, 0, 15, 30, 45)
-    upright_angles_deg: tuple[float, ...] = (-12, 0, 12)
-    sizes: tuple[float, ...] = (0.83, 0.95, 1.09)
-
-    #: Responses lose this share of their mean nearby. A texture that covers many parts would otherwise
-    #: count as new evidence in each of them.
-    texture_share: float = 0.4
-    texture_sigma_px: float = 20.0
+    upright_angles_deg: tuple[float, ...] = (-13, 0, 13)
+    sizes: tuple[float, ...] = (0.86, 1, 1.14)
+    #: Evidence at a size ratio r is weighted by exp(-(log r / size_spread) ** 2).
+    size_spread: float = 0.5
 
     # Round 1.
     #: A reference's 16 px patch with weaker responses is blank, and gets no code.
@@ -23,14 +20,23 @@ class Params:
     #: The prior that a dictionary part is not occluded.
     visible: float = 0.5
     table_step_nats: float = 0.2
+    #: Beyond about this many pairs of a reference and a frame, a rough scan first picks each reference's likely frames.
+    scan_budget: int = 500_000
+    #: At least one frame in this many gets the full scan.
+    most_frames_skipped: int = 12
 
     # Round 2.
+    hints: int = 4
+    upright_hints: int = 2
     refine_angles_deg: tuple[float, ...] = (0, -2.5, 2.5, -5, 5, -7.5, 7.5)
-    refine_sizes: tuple[float, ...] = (1, 0.973, 1.028, 0.946, 1.057, 0.92, 1.087)
-    #: The most that a part may move: in all, within its region, and with it.
-    reach_cells: int = 4
-    part_reach_cells: int = 2
-    region_reach_cells: int = 3
-    #: For each squared cell of movement.
-    part_cost_nats: float = 0.08
-    region_cost_nats: float = 0.2
+    refine_sizes: tuple[float, ...] = (1, 0.973, 1.028, 0.946, 1.057, 0.917, 1.087, 0.88)
+    #: See `parts.Tree`.
+    part_slope: float = 0.6
+    part_offset_nats: float = -0.9
+    part_convexity: float = 0.2
+    part_cost_nats: float = 0.04
+    region_cost_nats: float = 0.12
+
+    #: See `chance.by_chance`. `python -m benchmarks.accuracy flags` checks them on generated prints.
+    chance_exponent: float = 4.0
+    chance_offset_nats: float = 20.0

@@ -1,14 +1,19 @@
 """A reference's responses: measured every 8 px, and packed into blocks of 4-bit values."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from outsole.engine.arrays import Array
 from outsole.engine.basis import CHANNELS, Basis
-from outsole.engine.blocks import BLOCK_PX, BLOCK_VALUES, REFERENCE_STEP, REFERENCE_ZERO
+from outsole.engine.blocks import BLOCK_PX, BLOCK_VALUES, HALF_BLOCK, REFERENCE_STEP, REFERENCE_ZERO
 from outsole.engine.contrast import normalise
+from outsole.engine.parts import DEVIATION_STEP
 
 #: The frame is whole blocks of 24 px and whole dictionary parts of 16 px.
 FRAME_STEP_PX = 2 * BLOCK_PX
+PART_CELLS = 6
+#: Keeps a nearly blank part from being scaled up to full strength.
+DEVIATION_FLOOR = 0.25
 
 
 def measure(basis: Basis, image: Array) -> Array:
@@ -17,13 +22,27 @@ def measure(basis: Basis, image: Array) -> Array:
     return basis.view(normalise(image / np.float32(255)), np.ones_like(image), np.eye(2), cells, step=2)
 
 
-def pack(cells: Array) -> Array:
-    """Two bytes for the rows and columns of blocks, then the blocks as `blocks.refine_pose` takes them."""
+def part_covariance(lags: Array) -> Array:
+    """The second moments of a part's values, from the (11, 11, C, C) ones of two cells at each offset."""
+    y, x = np.divmod(np.arange(PART_CELLS**2), PART_CELLS)
+    pairs = lags[y - y[:, None] + PART_CELLS - 1, x - x[:, None] + PART_CELLS - 1]
+    return pairs.transpose(2, 0, 3, 1).reshape(CHANNELS * len(y), -1).astype(np.float32)
+
+
+def deviations(cells: Array, covariance: Array) -> Array:
+    """The standard deviation of each part's product with unrelated prints."""
+    windows = sliding_window_view(cells, (PART_CELLS, PART_CELLS), (0, 1))[::3, ::3]
+    values = windows.reshape(-1, len(covariance))
+    variance = np.einsum("ij,ij->i", values @ covariance, values).reshape(windows.shape[:2])
+    return np.sqrt(variance.clip(0) + DEVIATION_FLOOR**2)
+
+
+def pack(cells: Array, covariance: Array) -> Array:
+    """Two bytes for the rows and columns of blocks, the blocks as `blocks.on_probe` takes them, and the deviations."""
     rows, columns = cells.shape[0] // 3, cells.shape[1] // 3
-    levels = (np.rint(cells / REFERENCE_STEP).clip(-7, 7) + REFERENCE_ZERO).astype(np.uint8)
-    halves = levels.reshape(rows, 3, columns, 3, CHANNELS).swapaxes(1, 2).reshape(-1, 2, BLOCK_VALUES // 2)
-    return np.r_[np.array([rows, columns], np.uint8), (halves[:, 0] | halves[:, 1] << 4).ravel()]
-
-
-def packed_blocks(structure: Array) -> Array:
-    return structure[2:].reshape(structure[0], structure[1], BLOCK_VALUES // 2)
+    levels = np.rint(cells / REFERENCE_STEP).clip(-7, 7)
+    spread = np.rint(deviations(levels * np.float32(REFERENCE_STEP), covariance) / DEVIATION_STEP).clip(1, 255)
+    stored = (levels + REFERENCE_ZERO).astype(np.uint8).reshape(rows, 3, columns, 3, CHANNELS).swapaxes(1, 2)
+    halves = stored.reshape(-1, BLOCK_VALUES // HALF_BLOCK, HALF_BLOCK)
+    pieces = [rows, columns], (halves[:, 0] | halves[:, 1] << 4).ravel(), spread.ravel()
+    return np.concatenate(pieces, dtype=np.uint8, casting="unsafe")

@@ -1,55 +1,75 @@
 """Round 1, the pooled scan: every reference's part codes against a probe's table, at all shifts.
 
-The table is laid out so that one code's values at all shifts are one run of bytes. A reference's
-scores are then the sum of a few hundred shifted runs, added up in vector registers.
+The table is laid out so that one code's values are one run of bytes. Each column of a reference is the sum of its
+parts' runs, shifted by whole rows and added up in vector registers. The columns are then shifted sideways and added.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numba import njit
 
+from outsole.engine import symmetry
 from outsole.engine.arrays import Array
-from outsole.engine.runs import GROUP, group_of, run_adder
+from outsole.engine.simd import cast, full, largest, load, minimum, store
 
-#: A table's values lie within this limit, as `runs` needs.
-TABLE_LIMIT = 15
-LANES = 128
+#: A table's values lie within this limit, so that GROUP of them add up within one byte.
+TABLE_LIMIT, GROUP = 15, 8
+LANES = 64
 #: An impression has at most this many parts, so that their sum fits 16 bits.
 MAX_PARTS = 32767 // TABLE_LIMIT
-#: How far, in table nodes, the smaller of probe and reference may stick out of the larger.
-OVERHANG_ROWS, OVERHANG_COLUMNS = 7, 4
+#: A code of this value is no part.
+BLANK = -1
 
 
 @dataclass(frozen=True)
 class Codes:
-    """The scan codes of many impressions, as flat arrays."""
+    """The scan codes of many impressions."""
 
-    parts: Array  #: (n_parts, 2) uint16: the code, and `256 * row + column`; in raster order
-    starts: Array  #: (n + 1,) int64: where each impression's parts begin
-    shapes: Array  #: (n, 2) int32: rows and columns of each impression's grid of parts
+    grids: Array  #: int16: every impression's grid of codes, one after another, in raster order
+    shapes: Array  #: (n, 2) int16: the rows and columns of each grid
 
     @classmethod
     def pack(cls, grids: list[Array]) -> "Codes":
-        """From (rows, columns) grids of codes, with -1 where there is no part."""
-        places = [np.nonzero(grid >= 0) for grid in grids]
-        parts = [np.c_[grid[at], 256 * at[0] + at[1]] for grid, at in zip(grids, places, strict=True)]
-        shapes = np.array([grid.shape for grid in grids], np.int32)
-        return cls(np.concatenate(parts).astype(np.uint16), np.cumsum([0, *map(len, parts)]), shapes)
+        shapes = np.array([grid.shape for grid in grids], np.int16).reshape(-1, 2)
+        flat = [np.empty(0, np.int16), *(grid.ravel() for grid in grids)]
+        return cls(np.concatenate(flat, dtype=np.int16), shapes)
 
     @classmethod
     def join(cls, pieces: list["Codes"]) -> "Codes":
-        counts = np.concatenate([[0], *(np.diff(piece.starts) for piece in pieces)])
-        parts, shapes = zip(*((piece.parts, piece.shapes) for piece in pieces), strict=True)
-        return cls(np.concatenate(parts), counts.cumsum(), np.concatenate(shapes))
+        return cls(
+            np.concatenate([piece.grids for piece in pieces]), np.concatenate([piece.shapes for piece in pieces])
+        )
+
+    def starts(self) -> Array:
+        """(n + 1,) int64: where each grid begins."""
+        return np.r_[0, np.cumsum(self.shapes.prod(1, dtype=np.int64))]
 
     def take(self, rows: Array) -> "Codes":
         """The codes of these impressions, in this order."""
-        pieces = [self.parts[self.starts[row] : self.starts[row + 1]] for row in rows]
-        return Codes(np.concatenate([self.parts[:0], *pieces]), np.cumsum([0, *map(len, pieces)]), self.shapes[rows])
+        starts = self.starts()
+        return Codes.pack([self.grids[starts[row] : starts[row + 1]].reshape(self.shapes[row]) for row in rows])
 
 
-_add_group = run_adder(LANES)
+class Runs(NamedTuple):
+    """A table, laid out for the scan."""
+
+    values: Array  #: int8: for each code, and last for BLANK, LANES blank bytes and then its rows
+    origins: Array  #: (codes + 1,) int64: where the first row of BLANK, and of each code, begins
+    rows: int
+    columns: int
+
+
+def lay_out(table: Array, g: int) -> Runs:
+    """From a probe's (rows, columns, codes) int8 table, the runs of that probe moved by symmetry `g`."""
+    moved = symmetry.move(table, g)
+    rows, columns, codes = moved.shape
+    nodes = np.zeros((LANES + rows * columns, codes + 1), np.int8)
+    nodes[LANES:].reshape(rows, columns, -1)[..., :codes] = moved
+    origins = np.append(codes, symmetry.channel_order(codes, g)) * len(nodes) + LANES
+    return Runs(np.append(cv2.transpose(nodes), np.zeros(LANES, np.int8)), origins, rows, columns)
 
 
 @njit(cache=True, nogil=True)
@@ -59,53 +79,63 @@ def _shift_range(table_side: int, side: int, overhang: int) -> tuple[int, int]:
 
 
 @njit(cache=True, nogil=True)
-def _scan(table: Array, parts: Array, starts: Array, shapes: Array) -> Array:
-    codes, rows, columns = table.shape
-    tallest, widest = max(rows, shapes[:, 0].max()), max(columns, shapes[:, 1].max())
-    pitch = max(widest, widest - min(columns, shapes[:, 1].min()) + OVERHANG_COLUMNS + 1) + OVERHANG_COLUMNS
-    length = rows * pitch
-    stride = length + LANES
-    # Blank bytes come first and between the codes, for the runs that start or end outside the table.
-    runs = np.zeros(codes * stride + LANES, np.int8)
-    for code in range(codes):
-        for row in range(rows):
-            for column in range(columns):
-                runs[np.uint64(LANES + code * stride + row * pitch + column)] = table[code, row, column]
+def scan(
+    runs: Runs, grids: Array, starts: Array, shapes: Array, chosen: Array, overhang: tuple[int, int], stride: int
+) -> Array:
+    """The best (score, row shift, column shift) of each `chosen` impression, as (n, 3) int32.
 
-    most = (starts[1:] - starts[:-1]).max() + GROUP
-    offsets, origins = np.zeros(most, np.int64), np.zeros(most, np.int64)
-    sums = np.empty((tallest + 2 * OVERHANG_ROWS + 1) * pitch + LANES, np.int16)
-    best = np.empty((len(shapes), 3), np.int32)
-    for n in range(len(shapes)):
-        top, down = _shift_range(rows, shapes[n, 0], OVERHANG_ROWS)
-        left, across = _shift_range(columns, shapes[n, 1], OVERHANG_COLUMNS)
-        own = parts[starts[n] : starts[n + 1]]
-        for i in range(len(own)):
-            offsets[i] = ((own[i, 1] >> 8) + top) * pitch + (own[i, 1] & 255) + left
-            origins[i] = LANES + own[i, 0] * stride + offsets[i]
-        sums[: down * pitch + LANES] = 0
-        first = end = len(own)
-        for at in range(0, down * pitch, LANES):
-            while first > 0 and offsets[first - 1] + at + LANES > 0:
-                first -= 1
-            while end > 0 and offsets[end - 1] + at >= length:
-                end -= 1
-            for i in range(first, end, GROUP):
-                _add_group(sums, at, runs, group_of(origins, i, end, -at), at)
-        peak, where = -(1 << 16), 0
-        for row in range(down):
-            for at in range(row * pitch, row * pitch + across):
-                if sums[np.uint64(at)] > peak:
-                    peak, where = sums[np.uint64(at)], at
-        best[n] = peak, top + where // pitch, left + where % pitch
-    return best
-
-
-def scan(table: Array, codes: Codes) -> Array:
-    """Each impression's best (score, row shift, column shift), as (n, 3) int32.
-
-    table : (n_codes, rows, columns) int8 within TABLE_LIMIT. The part at (row, column) adds
-    `table[code, row + row shift, column + column shift]`, or 0 outside the table. The first shift in
-    raster order wins a tie.
+    Of the grid of every `stride`-th row and column, the part at (row, column) adds `table[row + row shift, column +
+    column shift, code]`, or 0 outside the table. The smaller of table and grid may stick out of the larger by
+    `overhang` rows and columns. The first shift in raster order wins a tie.
     """
-    return _scan(np.ascontiguousarray(table), codes.parts, codes.starts, codes.shapes)
+    values, code_origins, rows, columns = runs
+    best = np.empty((len(chosen), 3), np.int32)
+    origins, sums, line = np.empty(0, np.int64), np.empty(0, np.int16), np.empty(16, np.int16)
+    lanes, inside = np.arange(16, dtype=np.int16), np.zeros(columns + 32, np.int16)
+    inside[16:-16] = -1
+    for k, n in enumerate(chosen):
+        height, width = -(-shapes[n, 0] // stride), -(-shapes[n, 1] // stride)
+        top, down = _shift_range(rows, height, overhang[0])
+        left, across = _shift_range(columns, width, overhang[1])
+        pitch = down * columns + LANES
+        if len(origins) < width * height or len(sums) < width * pitch + 32:
+            origins, sums = np.empty(2 * width * height, np.int64), np.empty(2 * width * pitch + 32, np.int16)
+        for row in range(height):
+            at, shift = starts[n] + row * stride * shapes[n, 1], (row + top) * columns
+            for column in range(width):
+                code = np.uint64(grids[np.uint64(at + column * stride)] - BLANK)
+                origins[np.uint64(column * height + row)] = code_origins[code] + shift
+
+        for at in range(0, down * columns, LANES):
+            first, end = max(0, (-at - LANES) // columns + 1 - top), min(height, rows - at // columns - top)
+            whole = end - max(end - first, 0) % GROUP
+            for column in range(width):
+                narrow, base = full(np.int8(0), LANES), column * height
+                for i in range(base + whole, base + end):
+                    narrow += load(values, origins[np.uint64(i)] + at, LANES)
+                wide = cast(narrow, np.int16)
+                for group in range(base + first, base + whole, GROUP):
+                    narrow = full(np.int8(0), LANES)
+                    for i in range(GROUP):
+                        narrow += load(values, origins[np.uint64(group + i)] + at, LANES)
+                    wide += cast(narrow, np.int16)
+                store(sums, 16 + column * pitch + at, wide)
+
+        peak = -(1 << 16)
+        for row in range(down):
+            for shift in range(left, left + across, 16):
+                scores = full(np.int16(0), 16)
+                for column in range(max(0, -15 - shift), min(width, columns - shift)):
+                    at = 16 + column + shift
+                    scores += load(sums, at + column * pitch + row * columns, 16) & load(inside, at, 16)
+                # The ceiling is the highest value in the lanes that are shifts, and the lowest in the others.
+                ceiling = ((load(lanes, 0, 16) + (shift - left - across)) >> 15) + 32768
+                highest = largest(minimum(scores, ceiling))
+                if highest > peak:
+                    peak, best[k, 1], best[k, 2] = highest, top + row, shift
+                    store(line, 0, scores)
+        lane = 0
+        while line[lane] != peak:
+            lane += 1
+        best[k, 0], best[k, 2] = peak, best[k, 2] + lane
+    return best

@@ -30,26 +30,26 @@ def basis(canvas, weights):
 
 
 def table(responses, atoms, prior, sharpness, visible):
-    out = np.zeros((len(atoms), responses.shape[0] // 4, responses.shape[1] // 4))
-    for y, x in np.ndindex(out.shape[1:]):
+    out = np.zeros((responses.shape[0] // 2, responses.shape[1] // 2, len(atoms)))
+    for y, x in np.ndindex(out.shape[:2]):
         ratios = []
-        for i, j in itertools.product((4 * y, 4 * y + 2), (4 * x, 4 * x + 2)):
-            likelihood = np.exp(sharpness * atoms.astype(float) @ responses[i : i + 3 : 2, j : j + 3 : 2].ravel())
+        for i, j in itertools.product((2 * y, 2 * y + 1), (2 * x, 2 * x + 1)):
+            likelihood = np.exp(sharpness * atoms.astype(float) @ responses[i : i + 2, j : j + 2].ravel())
             ratios.append(likelihood / (prior @ likelihood))
         llr = np.log(visible * np.max(ratios, 0) + 1 - visible)
-        out[:, y, x] = llr - prior @ llr
+        out[y, x] = llr - prior @ llr
     return out
 
 
 def scan(table, grid, overhang):
     """The best (score, row shift, column shift) of one grid of codes."""
-    _, rows, columns = table.shape
+    rows, columns, _ = table.shape
     spare = (rows - grid.shape[0], columns - grid.shape[1])
     shifts = [range(min(0, n) - over, max(0, n) + over + 1) for n, over in zip(spare, overhang, strict=True)]
     scores = {}
     for down, across in itertools.product(*shifts):
         scores[down, across] = sum(
-            int(table[grid[y, x], y + down, x + across])
+            int(table[y + down, x + across, grid[y, x]])
             for y, x in np.argwhere(grid >= 0)
             if 0 <= y + down < rows and 0 <= x + across < columns
         )
@@ -64,6 +64,18 @@ def block_product(block, probe, y, x):
         if 0 <= i <= probe.shape[0] - 5 and 0 <= j <= probe.shape[1] - 5:
             total += (1 - abs(y - i)) * (1 - abs(x - j)) * (block * probe[i : i + 5 : 2, j : j + 5 : 2]).sum()
     return total
+
+
+def part_score(z, slope, offset, convexity, blocks):
+    """The exact form, which the kernel follows within 0.05."""
+    log_odds = slope * z + offset
+    return np.log1p(np.exp(log_odds)) + convexity * np.maximum(log_odds, 0) ** 2 - math.log(2) * blocks / 4
+
+
+def deviation(part, lags):
+    """The root mean square product of a (6, 6, C) part with prints whose cells have these second moments."""
+    cells = list(np.ndindex(6, 6))
+    return math.sqrt(sum(part[a] @ lags[b[0] - a[0] + 5, b[1] - a[1] + 5] @ part[b] for a in cells for b in cells))
 
 
 def sole_score(scores, region_of, part, region):

@@ -2,75 +2,113 @@ import numpy as np
 import oracle
 import pytest
 
-from outsole.engine import blocks, parts, reference, symmetry
+from outsole.engine import blocks, fit, parts, reference, symmetry
+from outsole.engine.chance import by_chance
 from outsole.engine.geometry import similarity
 from outsole.engine.probe import _views
 
-
-def random_cells(rng, rows, columns):
-    return rng.integers(-7, 8, (rows, columns, 32)) * blocks.REFERENCE_STEP
+TREE = parts.Tree(0.6, -0.9, 0.2, 0.3, 0.4)
 
 
-def views_of(levels, linear, symmetries=8):
-    views = _views([(levels + blocks.PROBE_ZERO).astype(np.uint8)], linear[None], symmetries)
+def views_of(levels, linear):
+    responses = (levels * blocks.PROBE_STEP).astype(np.float32)
+    maps = [blocks.lay_out(np.ascontiguousarray(each)) for each in (responses, responses[::2, ::2])]
+    views = _views(maps, linear[None], 8)
     for array in views:
         array.flags.writeable = False
     return views
 
 
 def packed(cells):
-    structure = reference.pack(cells)
+    structure = reference.pack(cells, np.eye(1152, dtype=np.float32))
     structure.flags.writeable = False
-    return reference.packed_blocks(structure)
+    return fit.unpack(structure)[0]
+
+
+def sum_maps(index, products, deviations):
+    seen = blocks.Blocks(np.empty((0, 288), np.int8), np.empty(0, np.int32), np.empty(0, "f4"), index, np.empty((0, 2)))
+    deviations.flags.writeable = False
+    return parts.sum_maps(seen, products, deviations, TREE)
 
 
 @pytest.mark.parametrize("g", range(8))
 def test_block_maps_match_oracle_across_the_border(g):
     rng = np.random.default_rng(g)
-    cells, levels, view = random_cells(rng, 12, 6), rng.integers(-63, 64, (19, 15, 32)), similarity(15, 0.9)
+    cells = rng.integers(-7, 8, (12, 6, 32)) * blocks.REFERENCE_STEP
+    levels, view = rng.integers(-63, 64, (19, 15, 32)), similarity(15, 0.9)
     pose = np.c_[view @ similarity(3, 1.02) @ symmetry.matrix(g), rng.uniform(-20, 20, 2)]
-    _, products, energy, _ = blocks.block_maps(packed(cells), views_of(levels, view), pose, 2)
+    views = views_of(levels, view)
+    assert blocks.nearest_view(views, pose) == g
+    seen = blocks.on_probe(packed(cells), views, g, pose)
+    products = dict(zip(seen.index.tolist(), blocks.block_maps(seen, views, g), strict=True))
+    probe = np.pad(levels * blocks.PROBE_STEP, [(9, 9), (9, 9), (0, 0)])
     for row, column in np.ndindex(4, 2):
-        block = cells[3 * row : 3 * row + 3, 3 * column : 3 * column + 3]
-        y, x = np.linalg.inv(view) @ pose @ [24 * (row - 1.5), 24 * (column - 0.5), 1] / 4 + [9 - 2, 7 - 2]
-        moved, probe = symmetry.move_responses(block, g), levels * blocks.PROBE_STEP
-        expected = [[oracle.block_product(moved, probe, y + i, x + j) for j in range(-2, 3)] for i in range(-2, 3)]
-        np.testing.assert_allclose(products[row, column], expected, atol=1e-4)
-        assert energy[row, column] == pytest.approx(np.square(block).sum())
+        y, x = np.linalg.inv(view) @ pose @ [24 * (row - 1.5), 24 * (column - 0.5), 1] / 4
+        assert (2 * row + column in products) == (abs(y) < 9.5 and abs(x) < 7.5)
+        if 2 * row + column in products:
+            moved = symmetry.move_responses(cells[3 * row : 3 * row + 3, 3 * column : 3 * column + 3], g)
+            expected = [oracle.block_product(moved, probe, y + 13 + i, x + 11 + j) for i, j in np.ndindex(7, 7)]
+            np.testing.assert_allclose(products[2 * row + column][:, :7].ravel(), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_strongest_responses_do_not_overflow(sign):
-    views = views_of(np.full((21, 21, 32), 63), np.eye(2))
-    products = blocks.block_maps(packed(np.full((6, 6, 32), sign * 9.0)), views, np.eye(2, 3), 1)[1]
-    np.testing.assert_allclose(products, sign * 288 * 7 * blocks.REFERENCE_STEP * 63 * blocks.PROBE_STEP, rtol=1e-5)
+    """No cell is longer than 1, which 32 values of 0.18 exceed."""
+    views = views_of(np.full((21, 21, 32), 18), np.eye(2))
+    seen = blocks.on_probe(packed(np.full((6, 6, 32), sign * 0.22)), views, 0, np.eye(2, 3))
+    np.testing.assert_allclose(blocks.block_maps(seen, views, 0), sign * 288 * 0.22 * 0.18, rtol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_tree_matches_oracle_and_reports_each_part_where_it_landed(seed):
+@pytest.mark.parametrize("g", [0, 3, 6])
+def test_the_vote_recovers_a_planted_pose(model, g):
+    cells = np.random.default_rng(g).normal(0, 0.12, (36, 18, 32))
+    levels = np.rint(symmetry.move_responses(cells, g) / blocks.PROBE_STEP).repeat(2, 0).repeat(2, 1)
+    views = views_of(np.pad(levels, [(1, 0), (1, 0), (0, 0)]), np.eye(2))
+    truth = np.c_[symmetry.matrix(g), [0.0, 0.0]]
+    guess = np.c_[similarity(5, 1.057) @ truth[:, :2], [12.0, -4.0]]
+    refined = blocks.refine_pose(packed(cells), views, guess, model._changes)
+    np.testing.assert_allclose(refined[:, :2], truth[:, :2], atol=0.03)
+    np.testing.assert_allclose(refined[:, 2], 0, atol=6)
+
+
+def test_deviations_match_oracle(model):
+    cells, lags = np.random.default_rng(0).normal(0, 0.12, (9, 6, 32)), model.arrays()["lags"]
+    expected = [np.hypot(oracle.deviation(cells[y : y + 6], lags), reference.DEVIATION_FLOOR) for y in (0, 3)]
+    np.testing.assert_allclose(reference.deviations(cells, reference.part_covariance(lags))[:, 0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_tree_matches_oracle(seed):
     rng = np.random.default_rng(seed)
-    shape = (rng.integers(1, 14), rng.integers(1, 9))
-    correlation = rng.uniform(-1, 1, (*shape, 5, 5)).astype(np.float32)
-    on_probe = rng.random(shape) < 0.3
-    on_probe[0, 0] = True
-    llr = rng.normal(0, 2, parts.CORRELATION_BINS).astype(np.float32)
-    part, region = (1, 0.3), (int(rng.integers(3)), 0.4)
-    score, placed = parts.interpret(correlation, on_probe, parts.Tree(llr, *part, *region))
+    rows, columns = rng.integers(2, 14), rng.integers(2, 9)
+    seen = rng.random((rows, columns)) < 0.15
+    seen[0, 0] = True
+    products = rng.normal(0, 2, (rows, columns, 7, 8)).astype(np.float32) * seen[..., None, None]
+    deviations = rng.integers(60, 200, (rows - 1, columns - 1), np.uint8)
+    places, scores, _, sole = sum_maps(np.flatnonzero(seen), products[seen], deviations)
 
-    ys, xs = np.nonzero(on_probe)
-    scores = llr[((correlation[ys, xs] + 1) * (parts.CORRELATION_BINS / 2)).astype(int)]
-    regions = [(y // 6, x * -(-shape[1] // 6) // shape[1]) for y, x in zip(ys, xs, strict=True)]
-    assert score == pytest.approx(oracle.sole_score(scores, regions, part, region), abs=1e-4)
-    np.testing.assert_array_equal(placed[:, :2], np.c_[ys, xs])
-    moves = placed[:, 2:4].astype(int) + 2
-    np.testing.assert_array_equal(placed[:, 4], correlation[ys, xs, *moves.T])
+    on_probe = [(y, x) for y, x in np.ndindex(deviations.shape) if seen[y : y + 2, x : x + 2].any()]
+    assert [tuple(place) for place in places[:, :2]] == on_probe
+    for (y, x), score in zip(on_probe, scores, strict=True):
+        z = products[y : y + 2, x : x + 2].sum((0, 1)) / (deviations[y, x] / 128)
+        np.testing.assert_allclose(score, oracle.part_score(z, *TREE[:3], seen[y : y + 2, x : x + 2].sum()), atol=0.05)
+    regions = [(y // 6, x * -(-(columns - 1) // 6) // (columns - 1)) for y, x in on_probe]
+    expected = oracle.sole_score(scores[..., :7], regions, (3, TREE.part_cost), (3, TREE.region_cost))
+    assert sole[:, :7].max() == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_part_that_moved_is_found_there_and_a_missing_one_is_occluded():
-    correlation = np.zeros((2, 2, 9, 9), np.float32)
-    correlation[0, :, 4, 4] = correlation[1, 0, 5, 2] = 0.9
-    llr = np.logaddexp(0, np.linspace(-22, 10, parts.CORRELATION_BINS, dtype=np.float32)) - np.float32(np.log(2))
-    score, placed = parts.interpret(correlation, np.ones((2, 2), bool), parts.Tree(llr, 2, 0.1, 2, 0.5))
-    assert placed[:3, 2:4].tolist() == [[0, 0], [0, 0], [1, -2]]
-    assert (placed[:, 5] > 0).tolist() == [True, True, True, False]
-    assert score == pytest.approx(3 * 8.4 - 0.4 - 4 * np.log(2), abs=0.3)
+    products = np.zeros((5, 2, 7, 8), np.float32)
+    products[0, :, 3, 3] = products[1, :, 3, 3] = 4
+    products[4, :, 4, 1] = 6
+    products[2, :, 3, 3] = -1
+    maps = sum_maps(np.arange(10), products.reshape(10, 7, 8), np.full((4, 1), 128, np.uint8))
+    moves, scores = parts.backtrack(*maps, TREE)
+    assert moves[[0, 3]].tolist() == [[0, 0], [1, -2]]
+    assert (scores > 1).tolist() == [True, True, False, True]
+
+
+def test_chance_counts_rivals_and_then_falls_as_a_power():
+    rivals = np.arange(100.0, 0, -1)
+    expected = by_chance(np.array([202.0, 91, 51, -5]), rivals, 200, 400, 3, 20)
+    np.testing.assert_allclose(expected, [2 * 10 / 8, 2 * 10, 2 * 50, 2 * 100])

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from outsole.engine.arrays import Array
 from outsole.engine.synth import motifs
-from outsole.engine.synth.fields import blur, cover, depth, grid, log_uniform, noise
+from outsole.engine.synth.fields import Shape, blur, cover, depth, grid, log_uniform, noise
 
 SOLE_SHAPE = (592, 240)
 #: Half width and sideways drift of the sole in pixels, at even steps from toe to heel.
@@ -18,7 +18,8 @@ def _outline(rng: Generator, x: Array, y: Array) -> tuple[Array, Array]:
     """Depth inside the sole's edge, and the sideways distance from its centre line."""
 
     def along(knots: Array) -> Array:
-        return cv2.resize(knots.astype(np.float32)[:, None], (1, len(y)), interpolation=cv2.INTER_CUBIC)
+        curve = cv2.resize(knots.astype(np.float32)[:, None], (1, SOLE_SHAPE[0]), interpolation=cv2.INTER_CUBIC)
+        return curve[(y[:, 0] + SOLE_SHAPE[0] / 2).astype(int).clip(0, SOLE_SHAPE[0] - 1)]
 
     half_width = along((HALF_WIDTH_PX + rng.normal(0, 2.5, 10)) * rng.uniform(0.88, 1.1))
     across = x - along(np.array(DRIFT_PX) * rng.uniform(0.3, 1.3))
@@ -84,21 +85,25 @@ def _label(rng: Generator, rubber: Array, x: Array, y: Array) -> Array:
     return _inlay(rng, rubber, plaque, letters if rng.random() < 0.5 else -letters)
 
 
-def draw_tread(rng: Generator) -> Array:
-    """A random 29 cm sole, toe up: float32 of `SOLE_SHAPE`, 1 where rubber meets the ground."""
-    x, y = grid(SOLE_SHAPE)
-    edge, across = _outline(rng, x, y)
+def draw_tread(rng: Generator, shape: Shape = SOLE_SHAPE, cut: float = 1.0) -> Array:
+    """A random sole, toe up: float32, 1 where rubber meets the ground.
+
+    It is `cut` times 29 cm long. With one seed and `shape`, its motifs are the same size whatever the cut.
+    """
+    x, y = grid(shape)
+    edge, across = _outline(rng, x / cut, y / cut)
+    across *= cut
 
     def filling() -> Array:
         u, v = (abs(across), y) if rng.random() < 0.35 else (x, y)
         if rng.random() < 0.35:
             v = v + u * u * rng.normal(0, 0.004)
         if rng.random() < 0.35:
-            u, v = (axis + rng.uniform(0, 12) * noise(rng, SOLE_SHAPE, 140) for axis in (u, v))
+            u, v = (axis + rng.uniform(0, 12) * noise(rng, shape, 140) for axis in (u, v))
         return motifs.pattern(rng, u, v)
 
     rubber = filling()
-    for zone in _zones(rng, edge, across, y):
+    for zone in _zones(rng, edge, across / cut, y / cut):
         plain = rng.random() < 0.12
         rubber = _inlay(rng, rubber, zone, np.full_like(x, rng.choice([-9, 9])) if plain else filling())
     if rng.random() < 0.3:
@@ -115,5 +120,5 @@ def draw_tread(rng: Generator) -> Array:
     ink = cover(np.minimum(rubber, edge))
     if rng.random() < 0.55:
         arch = abs(y - rng.uniform(40, 80)) - rng.uniform(15, 60) + across * rng.uniform(0, 0.6)
-        ink *= cover((arch + 8 * noise(rng, SOLE_SHAPE, 40)) / rng.uniform(1, 30))
+        ink *= cover((arch + 8 * noise(rng, shape, 40)) / rng.uniform(1, 30))
     return blur(ink, 0.45)

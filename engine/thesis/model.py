@@ -58,6 +58,7 @@ class TreeModel:
         #: Nats for each unit of evidence, such that all of it lies in [-16, 15].
         self.unit_nats = max(lowest / 16, (params.weight * params.saturation - self._log_z) / 15)
         self._fine = np.array([similarity(a, s) for a in params.fine_angles_deg for s in params.fine_sizes])
+        self.size_range = params.size * min(params.fine_sizes), params.size * max(params.fine_sizes)
 
     @classmethod
     def create(cls, params: TreeParams, pictures: Iterable[Array]) -> Self:
@@ -79,7 +80,7 @@ class TreeModel:
     def unfold(self, structure: Array) -> Tree:
         return tree.unfold(*tree.unpack(structure), self.bank.kinds)
 
-    def prepare(self, image: Array, area: Array | None, upright: bool) -> TreeProbe:
+    def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> TreeProbe:
         params = self.params
         llr = params.weight * appearance.features(params, appearance.responses(params, image, area)) - self._log_z
         levels = np.rint(llr / self.unit_nats).clip(0 if params.occlusion_layer == 1 else -16, 15).astype(np.int16)
@@ -119,6 +120,9 @@ class TreeModel:
 
     def score(self, probe: TreeProbe, structure: Array, hints: Array) -> float:
         return self._best_fit(probe, self.unfold(structure))[0][0] * self.unit_nats
+
+    def by_chance(self, probe: TreeProbe, scores: Array, references: int) -> None:
+        """These models' scores are not calibrated."""
 
     def match(self, probe: TreeProbe, structure: Array, hints: Array) -> Match:
         nodes = self.unfold(structure)

@@ -9,16 +9,14 @@ import numpy as np
 from numba import njit
 
 from outsole.engine.arrays import Array
-from outsole.engine.runs import GROUP, group_of, run_adder
+from outsole.engine.thesis.runs import GROUP, add_group, group_of
 from outsole.engine.thesis.tree import STEP_PX, Tree
 
-LANES = 16
+LANES, WIDE = 16, 32
 #: Blank steps around the evidence: one node's leaves span up to 32, and a run reads LANES more.
 PAD = 32 + LANES + 2
 #: Evidence lies in [-16, 15], so that this many leaves fit a 16-bit sum. No subtree may have more.
 MAX_LEAVES = 2000
-
-_add_leaves, _add_leaves_twice = run_adder(LANES), run_adder(2 * LANES)
 
 
 class Placed(NamedTuple):
@@ -92,10 +90,10 @@ def _subtree(
             for row in range(max(0, PAD - high_y), min(size // pitch, height - PAD - low_y)):
                 column = start
                 while column + LANES < stop:
-                    _add_leaves_twice(sums, row * pitch + column, runs, group, row * width + column)
-                    column += 2 * LANES
+                    add_group(sums, row * pitch + column, runs, group, row * width + column, WIDE)
+                    column += WIDE
                 if column < stop:
-                    _add_leaves(sums, row * pitch + column, runs, group, row * width + column)
+                    add_group(sums, row * pitch + column, runs, group, row * width + column, LANES)
 
         best, spare = maps[end - first], maps[end - first + 1]
         floor = np.int16(0 if placed.occludable[node] else -(1 << 15))
