@@ -9,11 +9,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 
 from outsole.engine import winograd
 from outsole.engine.arrays import Array
 from outsole.engine.geometry import resample
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.products import ROWS, multiply, pack, to_int16
 from outsole.engine.simd import load, maximum, store, total
 
@@ -34,13 +34,13 @@ HEAD_WIDTH = CHANNELS + 16
 LANES = 16
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _magnitude(values: Array, at: int) -> Any:
     vector = load(values, at, LANES)
     return maximum(vector, 0 - vector)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _first_layer(images: tuple[Array, ...], filters: Array, step: float, spans: Array, maps: Array) -> None:
     """Fill `maps` from the int16 image and its half-size copy, each with 2 * ROWS spare columns."""
     image, small = images
@@ -65,7 +65,7 @@ def _first_layer(images: tuple[Array, ...], filters: Array, step: float, spans: 
                 store(maps, to + half, _magnitude(coarse, x * half + k) * step - HIDDEN_LEVELS / 2)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _head(maps: Array, weights: Array, step: float, bias: Array, spans: Array, wanted: Array) -> Array:
     """Each wanted cell's response: the mean of four gated, saturated projections of `maps`."""
     width, channels = maps.shape[1:]

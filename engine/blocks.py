@@ -7,9 +7,9 @@ about the probe's. Within one block, the small turn between a pose and its neare
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.simd import (
     cast,
     full,
@@ -63,7 +63,7 @@ class Blocks(NamedTuple):
     centres: Array  #: (n, 2) float64: where each lies, in 4 px cells from the map's centre
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def lay_out(responses: Array) -> Array:
     """(n, m, 32) float32 responses as one of `Views.values`."""
     rows, columns = responses.shape[:2]
@@ -78,7 +78,7 @@ def lay_out(responses: Array) -> Array:
     return values.view(np.uint8)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def nearest_view(views: Views, pose: Array) -> int:
     best, nearest = 0, np.inf
     for n in range(len(views.linear)):
@@ -90,7 +90,7 @@ def nearest_view(views: Views, pose: Array) -> int:
     return best
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _is_seen(views: Views, orientation: int, y: float, x: float) -> bool:
     """Whether the probe has a response there."""
     start, rows, columns = views.layout[orientation, 0]
@@ -103,7 +103,7 @@ def _is_seen(views: Views, orientation: int, y: float, x: float) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def on_probe(packed: Array, views: Views, orientation: int, pose: Array) -> Blocks:
     """Unpack the blocks that are not blank, and whose middle `pose` lays on the probe.
 
@@ -140,24 +140,24 @@ def on_probe(packed: Array, views: Views, orientation: int, pose: Array) -> Bloc
     return Blocks(values[:count], bias[:count], energy[:count], index[:count], centres[:count])
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _line(pairs: Any, bias: int) -> Any:
     """Sums wrap at 16 bits, but what is left without the bias fits them."""
     words = view(pairs, np.int32)
     return cast((words + (words << 16) - (bias << 16)) >> 16, np.float32)
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _column(values: Array, at: int, down: int, top: Any, middle: Any, bottom: Any) -> Any:
     upper = pair_products(load(values, at, 32), top) + pair_products(load(values, at + down, 32), middle)
     return upper + pair_products(load(values, at + 2 * down, 32), bottom)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner
 def _tile(blocks: Array, k: int, bias: int, values: Array, start: int, columns: int, gap: int) -> Any:
     """TILE lines of TILE products of block `k`, whose cells are `gap` apart, from the map's cell at `start`.
 
-    It is inlined, because with a constant `gap` the lines share their loads.
+    With a constant `gap`, the lines share their loads.
     """
     down = 32 * columns
     a = b = c = d = e = f = g = h = full(np.int16(0), 16)
@@ -177,7 +177,7 @@ def _tile(blocks: Array, k: int, bias: int, values: Array, start: int, columns: 
     return (*upper, _line(e, bias), _line(f, bias), _line(g, bias), _line(h, bias))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Array:
     """The pose, among small changes of `pose`, for which the blocks vote most.
 
@@ -189,7 +189,9 @@ def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Arr
     if not len(values):
         return pose
     probe, (start, rows, columns) = views.values, views.layout[orientation, 1]
-    pivot_y, pivot_x = centres[:, 0].mean() / 2, centres[:, 1].mean() / 2
+    pivot_y = pivot_x = 0.0
+    for k in range(len(values)):
+        pivot_y, pivot_x = pivot_y + centres[k, 0] / 2 / len(values), pivot_x + centres[k, 1] / 2 / len(values)
     # The first cell, in the 8 px map, of a block on the pivot at the first shift.
     base_y, base_x = pivot_y + (rows - 3) / 2 - VOTE_STEPS, pivot_x + (columns - 3) / 2 - VOTE_STEPS
     count, pitch = changes.shape[1], 2 * TILE + 2 * sum(packed.shape[:2])
@@ -235,7 +237,7 @@ def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Arr
     return refined
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def block_maps(blocks: Blocks, views: Views, orientation: int) -> Array:
     """Each block's product with the probe, displaced by up to REACH cells, and interpolated between cells.
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
-from numba import njit
 
 from outsole.engine import symmetry
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.params import Params
 from outsole.engine.products import ROWS, multiply, pack
 from outsole.engine.scan import BLANK, MAX_PARTS, TABLE_LIMIT
@@ -29,7 +30,7 @@ def orbits(atoms: Array) -> Array:
     return np.array([symmetry.move_responses(s, g).ravel() for s in squares for g in range(symmetry.SYMMETRIES)])
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _exp(x: Any) -> Any:
     """Within 0.3%, by a parabola between the powers of two."""
     bits = cast(x * (2**23 / np.log(2)), np.int32) + (127 << 23)
@@ -37,7 +38,7 @@ def _exp(x: Any) -> Any:
     return view(bits - cast(fraction * (0.3398 - fraction * (0.3398 / 2**23)), np.int32), np.float32)
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _log(x: Any) -> Any:
     """Within 0.006, by a parabola between the powers of two."""
     bits = view(x, np.int32) - (127 << 23)
@@ -45,9 +46,12 @@ def _log(x: Any) -> Any:
     return (cast(bits, np.float32) + fraction * (0.3466 - fraction * (0.3466 / 2**23))) * (np.log(2) / 2**23)
 
 
-@njit(cache=True, nogil=True)
-def _table(cells: Array, atoms: Array, gain: float, prior: Array, hidden: float, weight: float) -> Array:
-    """cells : (2 n + 1, 2 m + 1 + ROWS, C) int16. `gain` turns their products with the packed atoms into nats."""
+@kernel
+def _table(cells: Array, seen: Array, atoms: Array, gain: float, prior: Array, hidden: float, weight: float) -> Array:
+    """cells : (2 n + 1, 2 m + 1 + ROWS, C) int16. `gain` turns their products with the packed atoms into nats.
+
+    seen : (2 n + 1, 2 m + 1) uint8, whether there is a response within one cell.
+    """
     width, channels, codes = cells.shape[1], cells.shape[2], len(prior)
     table = np.zeros((len(cells) // 2, (width - ROWS) // 2, codes), np.int8)
     taps = np.arange(0, 4 * channels, 2)
@@ -56,7 +60,7 @@ def _table(cells: Array, atoms: Array, gain: float, prior: Array, hidden: float,
     for y in range(len(table)):
         left, right = table.shape[1], 0
         for x in range(table.shape[1]):
-            if cells[2 * y : 2 * y + 3, 2 * x : 2 * x + 3].any():
+            if seen[2 * y + 1, 2 * x + 1]:
                 left, right = min(left, x), x + 1
         for i in range(2):
             start = ((2 * y + i) * width + 2 * left) * channels
@@ -108,4 +112,5 @@ class Dictionary:
         params = self.params
         cells = np.pad(np.rint(responses * LEVELS).astype(np.int16), [(0, 0), (0, ROWS), (0, 0)])
         gain, hidden = params.sharpness * self._step / LEVELS, (1 - params.visible) / params.visible
-        return _table(cells, self._packed, gain, self.prior, hidden, weight / params.table_step_nats)
+        seen = cv2.dilate(responses.any(2).astype(np.uint8), np.ones((3, 3), np.uint8))
+        return _table(cells, seen, self._packed, gain, self.prior, hidden, weight / params.table_step_nats)

@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from outsole.engine import blocks, parts
 from outsole.engine.arrays import Array
-from outsole.engine.blocks import BLOCK_PX, HALF_BLOCK, SIDE, Views
+from outsole.engine.blocks import BLOCK_PX, HALF_BLOCK, Views
 from outsole.engine.dictionary import PART_PX
 from outsole.engine.hints import FIELD_BITS, FIELD_ZERO
+from outsole.engine.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def size_weight(pose: Array, spread: float) -> float:
     """The weight of each part's evidence: the size of the pose, times a prior of this `spread` about 1.
 
@@ -22,7 +22,7 @@ def size_weight(pose: Array, spread: float) -> float:
     return size * np.exp(-((np.log(size) / spread) ** 2))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def unpack(structure: Array) -> tuple[Array, Array]:
     """The blocks and the parts' deviations that `reference.pack` stored."""
     rows, columns = np.int64(structure[0]), np.int64(structure[1])
@@ -30,7 +30,7 @@ def unpack(structure: Array) -> tuple[Array, Array]:
     return structure[2:end].reshape(rows, columns, HALF_BLOCK), structure[end:].reshape(rows - 1, columns - 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def best_fit(
     structure: Array, hints: Array, views: Views, frames: Array, changes: Array, tree: parts.Tree, size_spread: float
 ) -> tuple[float, Array, int, Any]:
@@ -47,7 +47,7 @@ def best_fit(
         orientation = blocks.nearest_view(views, pose)
         seen = blocks.on_probe(packed, views, orientation, pose)
         maps = parts.sum_maps(seen, blocks.block_maps(seen, views, orientation), deviations, tree)
-        fits.append((maps[3][:, :SIDE].max() * size_weight(pose, size_spread), pose, orientation, maps))
+        fits.append((parts.highest(maps[3]) * size_weight(pose, size_spread), pose, orientation, maps))
     best = fits[0]
     for fit in fits:
         if fit[0] > best[0]:

@@ -8,11 +8,11 @@ a prior of one half, so a hidden part costs log 2 at most. One off the probe sco
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
 from outsole.engine.blocks import REACH, SIDE, TILE, Blocks
-from outsole.engine.simd import load, maximum, minimum, shifted, store
+from outsole.engine.kernels import inner, kernel
+from outsole.engine.simd import largest, load, maximum, minimum, shifted, store
 
 REGION_PARTS = 6
 #: A stored standard deviation counts in these steps.
@@ -32,14 +32,14 @@ class Tree(NamedTuple):
     region_cost: float
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _evidence(log_odds: Any, convexity: float) -> Any:
     """About log(1 + odds), by a cubic near 0, and the convex term."""
     rise, near = maximum(log_odds, 0), maximum(1 - 0.25 * maximum(log_odds, 0 - log_odds), 0)
     return rise * (1 + convexity * rise) + np.log(2) * near * near * near
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _add_best_moves(maps: Array, n: int, cost: float, scratch: Array, sums: Array, to: int) -> None:
     """Add to map `to` of `sums` the best of map `n` within REACH of each place, less the quadratic cost."""
     for i in range(SIDE):
@@ -55,7 +55,7 @@ def _add_best_moves(maps: Array, n: int, cost: float, scratch: Array, sums: Arra
         store(sums, to * MAP + i * TILE, load(sums, to * MAP + i * TILE, TILE) + best)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def sum_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> tuple[Array, Array, Array, Array]:
     """Sum and max maps from the parts up, from `blocks.block_maps` and each part's (rows, columns) uint8 deviation.
 
@@ -89,6 +89,14 @@ def sum_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> 
     for region in range(len(regions)):
         _add_best_moves(regions, region, tree.region_cost, scratch, sole, 0)
     return places[:n], parts[:n], regions, sole
+
+
+@inner
+def highest(scores: Array) -> float:
+    best = load(scores, 0, TILE)
+    for i in range(1, SIDE):
+        best = maximum(best, load(scores, i * TILE, TILE))
+    return largest(minimum(best, load(CEILING, 0, TILE)))
 
 
 def _sources(maps: Array, targets: Array, cost: float) -> Array:

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.simd import cast, full, load, load_repeated, maximum, minimum, pair_products, store
 
 #: The rows and columns of a product that are held in registers.
@@ -18,17 +18,18 @@ WEIGHT_LENGTH = 1 << 14
 def pack(matrix: Array) -> tuple[Array, float]:
     """(..., K, N) floats as (..., N / COLUMNS, K / 2, PAIRS) int16, and the value of one step. K is even."""
     *batch, inputs, outputs = matrix.shape
-    step = float(np.sqrt(np.square(matrix).sum(-2).max())) / WEIGHT_LENGTH
-    levels = np.rint(matrix / step).astype(np.int16).reshape(*batch, inputs // 2, 2, outputs // COLUMNS, COLUMNS)
-    return np.ascontiguousarray(np.moveaxis(levels, (-4, -3), (-3, -1))).reshape(*batch, -1, inputs // 2, PAIRS), step
+    step = float(np.sqrt(np.einsum("...kn,...kn->...n", matrix, matrix).max())) / WEIGHT_LENGTH
+    levels = np.rint(matrix * (1 / step)).astype(np.int16).reshape(-1, 2, outputs)
+    pairs = np.stack([levels[:, 0], levels[:, 1]], 2).reshape(*batch, inputs // 2, -1, PAIRS)
+    return np.ascontiguousarray(pairs.swapaxes(-2, -3)), step
 
 
-@njit(cache=True, nogil=True)
+@inner
 def to_int16(vector: Any) -> Any:
     return cast(minimum(maximum(vector, -32767), 32767), np.int16)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def multiply(values: Array, start: int, stride: int, rows: int, offsets: Array, weights: Array, out: Array) -> None:
     """Write the products of `rows` rows of int16 `values` with packed `weights` to (rows, N) float32 `out`.
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 
 from outsole.engine import symmetry
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.simd import cast, full, largest, load, minimum, store
 
 #: A table's values lie within this limit, so that GROUP of them add up within one byte.
@@ -72,13 +72,13 @@ def lay_out(table: Array, g: int) -> Runs:
     return Runs(np.append(cv2.transpose(nodes), np.zeros(LANES, np.int8)), origins, rows, columns)
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _shift_range(table_side: int, side: int, overhang: int) -> tuple[int, int]:
     """The lowest shift, and how many there are."""
     return min(0, table_side - side) - overhang, abs(table_side - side) + 2 * overhang + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def scan(
     runs: Runs, grids: Array, starts: Array, shapes: Array, chosen: Array, overhang: tuple[int, int], stride: int
 ) -> Array:

@@ -2,8 +2,6 @@
 
 Arithmetic acts on each lane, wraps as the lanes' type does, and takes a scalar on either side. `load` and `store`
 count elements from the start of a C-contiguous array of any shape, and check no bounds.
-
-Numba's cache does not see an edit here: delete `__pycache__` under `engine/` after one.
 """
 
 import operator

@@ -7,9 +7,9 @@ A 6 x 6 tile and the filter are each transformed to 36 values, multiplied, and t
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.products import ROWS, multiply, pack, to_int16
 from outsole.engine.simd import load, maximum, store
 
@@ -24,10 +24,10 @@ SPARE_CELLS = 8
 
 def transform_filters(filters: Array) -> tuple[Array, float]:
     """(3, 3, C, C) to 36 packed matrices, and their step."""
-    return pack(np.tensordot(np.kron(FILTER, FILTER), filters.reshape(9, *filters.shape[2:]), 1))
+    return pack(np.tensordot(np.kron(FILTER, FILTER).astype(np.float32), filters.reshape(9, *filters.shape[2:]), 1))
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _forward(values: Array, at: int, stride: int) -> tuple[Any, ...]:
     d0, d1, d2 = load(values, at, LANES), load(values, at + stride, LANES), load(values, at + 2 * stride, LANES)
     at += 3 * stride
@@ -36,7 +36,7 @@ def _forward(values: Array, at: int, stride: int) -> tuple[Any, ...]:
     return d0 - 2.5 * d2 + d4, even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, d1 - 2.5 * d3 + d5
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _back(values: Array, at: int, stride: int) -> tuple[Any, ...]:
     m0, m1, m2 = load(values, at, LANES), load(values, at + stride, LANES), load(values, at + 2 * stride, LANES)
     at += 3 * stride
@@ -45,7 +45,7 @@ def _back(values: Array, at: int, stride: int) -> tuple[Any, ...]:
     return m0 + even_a + even_b, odd_a + odd_b, 0.5 * even_a + 2 * even_b, 0.5 * odd_a + 2 * odd_b + m5
 
 
-@njit(cache=True, nogil=True)
+@inner
 def span(spans: Array, first: int, end: int, reach: int) -> tuple[int, int]:
     """The columns of rows `first` to `end` that lie up to `reach` below and right of a wanted cell."""
     left, right = 1 << 30, 0
@@ -55,7 +55,7 @@ def span(spans: Array, first: int, end: int, reach: int) -> tuple[int, int]:
     return left, right
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_convolution(
     maps: Array, spans: Array, reach: int, dilation: int, filters: Array, step: float, bias: Array, floor: float
 ) -> None:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import kernel
 from outsole.engine.thesis.bases import TURNS
 from outsole.engine.thesis.pursuit import disc, pursue
 from outsole.engine.thesis.tree import STEP_PX
@@ -25,7 +25,7 @@ MAX_FAILURES = 12
 MIN_PATCHES = 3
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _detect(phases: Array, margin: int, orientations: int, children: Array) -> Array:
     """(TURNS, rows, columns + margin) sums of the children's maps.
 
@@ -46,7 +46,7 @@ def _detect(phases: Array, margin: int, orientations: int, children: Array) -> A
     return out.reshape(TURNS, rows, pitch)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _sum_patches(maps: Array, orientations: int, unit_px: int, patches: Array, radius: int) -> Array:
     """The sum of the (H, W, channels) maps around each (turn, row, column) patch, in the patch's own frame."""
     height, width, channels = maps.shape

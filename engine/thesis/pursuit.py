@@ -1,12 +1,12 @@
 """Matching pursuit (3.2): take the strongest element, drop all that are not independent of it, and repeat."""
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _take(order: Array, shape: tuple[int, int, int], excludes: Array, limit: int) -> Array:
     _, height, width = shape
     reach = excludes.shape[2] // 2

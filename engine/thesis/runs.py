@@ -4,13 +4,14 @@ import numpy as np
 from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner
 from outsole.engine.simd import cast, full, load, store
 
 #: Runs hold values from -16 to 15, so that this many add up within one byte.
 GROUP = 8
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner
 def group_of(origins: Array, first: int, end: int, blank: int) -> tuple[int, ...]:
     """GROUP int64 origins from `first`, with `blank` for those from `end` on. `origins` must reach that far."""
 
@@ -21,7 +22,7 @@ def group_of(origins: Array, first: int, end: int, blank: int) -> tuple[int, ...
     return at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(inline="always")
 def add_group(sums: Array, at: int, runs: Array, group: tuple[int, ...], offset: int, lanes: int) -> None:
     """`sums[at:][:lanes] += runs[origin + offset:][:lanes]` for each origin, with int16 sums and int8 runs."""
     total = full(np.int8(0), lanes)

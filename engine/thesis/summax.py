@@ -6,9 +6,9 @@ A map holds one node's score at every shift of a window, in steps of STEP_PX, as
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import inner, kernel
 from outsole.engine.thesis.runs import GROUP, add_group, group_of
 from outsole.engine.thesis.tree import STEP_PX, Tree
 
@@ -40,14 +40,14 @@ def lay_out(evidence: Array) -> Array:
     return out
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner
 def _add(target: Array, at: int, source: Array, start: int, count: int) -> None:
     """Offsets in place of slices, whose reference counts would cost more than these short loops."""
     for k in range(count):
         target[np.uint64(at + k)] += source[np.uint64(start + k)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _widen(source: Array, target: Array, by: int) -> None:
     """target[k] = the best of source[k - by], source[k] and source[k + by]."""
     count = len(source)
@@ -61,7 +61,7 @@ def _widen(source: Array, target: Array, by: int) -> None:
             target[last] = max(source[last], source[last - by])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _subtree(
     evidence: Array, tree: Tree, placed: Placed, first: int, end: int, top: int, left: int, pitch: int, maps: Array
 ) -> Array:
@@ -110,7 +110,7 @@ def _subtree(
     return best
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _subtrees(tree: Tree, reach: Array) -> tuple[Array, int]:
     """Where each child of the root starts, with the end; and the farthest that a node may move in all."""
     total = reach.copy()
@@ -120,7 +120,7 @@ def _subtrees(tree: Tree, reach: Array) -> tuple[Array, int]:
     return np.append(np.nonzero(tree.parent < 0)[0], len(total)), total.max()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _split(source: Array, pitch: int, phases: Array) -> None:
     """Deal a flat map out to four flat maps, one after another, by the parity of row and column."""
     half, quarter = pitch // 2, len(source) // 4
@@ -131,7 +131,7 @@ def _split(source: Array, pitch: int, phases: Array) -> None:
             phases[np.uint64(even + quarter + k)] = source[np.uint64(line + 2 * k + 1)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def best_shift(
     evidence: Array, tree: Tree, placed: Placed, nudges: Array, window: Array, stride: int
 ) -> tuple[int, int, int, int]:
@@ -188,7 +188,7 @@ def best_shift(
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def backtrack(evidence: Array, tree: Tree, placed: Placed, shifts: Array) -> Array:
     """Each node's (shift down, shift across, score, visible), given the shift of each child of the root.
 

@@ -7,9 +7,9 @@ An element is an (n, 4) integer array with one row for each child: the child's e
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outsole.engine.arrays import Array
+from outsole.engine.kernels import kernel
 from outsole.engine.thesis.bases import TURNS
 
 #: Shifts and moves above the leaves are multiples of this.
@@ -40,7 +40,7 @@ def unpack(structure: Array) -> tuple[Array, Array]:
     return np.ascontiguousarray(rows[:, 1:]), np.searchsorted(rows[:, 0], np.arange(rows[-1, 0] + 2))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def unfold(children: Array, starts: Array, kinds: int) -> Tree:
     """The tree below the last element. Each element must have only leaves, or only other elements."""
     layers, nodes, leaves = np.full(len(starts) - 1, 2), np.ones(len(starts) - 1, np.int64), np.diff(starts)
