@@ -14,7 +14,7 @@ from outsole.cluster.metrics import Metrics
 from outsole.cluster.placement import Block, Roster, place
 from outsole.cluster.ray_session import NAMESPACE
 from outsole.cluster.settings import ClusterStatus, IndexStatus, Settings, WorkerStatus
-from outsole.cluster.staff import Member, Staff
+from outsole.cluster.staff import RETRY_S, Member, Staff
 from outsole.cluster.worker import too_large
 from outsole.engine.errors import ClusterError, OutsoleError
 from outsole.index_builder.manifest import Manifest, shard_name
@@ -169,11 +169,13 @@ class Coordinator:
 
     def _cycle(self, settings: Settings) -> ClusterStatus:
         staff, now = self._staff, time.monotonic()
-        if self._status.settings is not settings:
+        former = self._status.settings
+        if former is not settings and former.indexes:
             for member in staff.members:
-                if member.refusal:  # Its node may have been put right.
+                # A node may have been put right, or may have room for a smaller worker.
+                if member.refusal or (former.cpus != settings.cpus and not member.pulse.vitals):
                     staff.dismiss(member)
-        if self._status.settings is not settings or now - self._polled > POLL_S:
+        if former is not settings or now - self._polled > POLL_S:
             self._poll(settings)
         with self._lock:
             self._tickets = {ticket: times for ticket, times in self._tickets.items() if now - times[1] < TICKET_S}
@@ -187,10 +189,12 @@ class Coordinator:
             seats = tuple(sorted(member.seat for member in chosen if member.ready))
             return self._plan(settings, Roster(seats, settings.replicas), resources)
 
-        plan = self._plan(settings, self._roster, resources) if starting else plan_for(members[: settings.workers])
-        misfits = plan.misfits
-        if misfits and not starting:  # Rather keep more workers than asked for than fail searches.
-            plan = plan_for(members)
+        # Wait for those about to start, so as to deal the shards only once; but not while a copy is lacking.
+        whole = set(self._roster.seats) <= {member.seat for member in members if member.ready}
+        if starting and whole:
+            plan, misfits = self._plan(settings, self._roster, resources), []
+        elif misfits := (plan := plan_for(members[: settings.workers])).misfits:
+            plan = plan_for(members)  # Rather keep more workers than asked for than fail searches.
         seated = [member for member in members if member.ready and member.name in plan.blocks]
         for member in seated:
             member.hold(plan.blocks[member.name], plan.memory_bytes[member.name], int(settings.cache_mb * 1e6))
@@ -202,7 +206,7 @@ class Coordinator:
             drained = all(issued > self._seated for issued, _ in self._tickets.values())
         needed = {*plan.blocks, *(seat.worker for seat in self._roster.seats)}
         for member in members[settings.workers :]:
-            if member.name not in needed and (drained or not member.ready):
+            if member.name not in needed and (drained if member.ready else now - member.hired > RETRY_S):
                 staff.dismiss(member)
 
         problems = [*self._unreadable, *misfits, *(problem for member in members for problem in member.problems)]

@@ -117,12 +117,14 @@ def _connect(address: str, stack: ExitStack) -> None:
     elif address not in (LOCAL, "auto"):
         raise ClusterError(f"'{address}' is no cluster's address. Give 'local', or the head's HOST:PORT.")
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, worker
 
     if ray.is_initialized():
         raise ClusterError("This process is already connected to Ray. Call ray.shutdown() first.")
     # The caller may have imported Ray before the environment was set.
     stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    # Ray reports a lost node on standard output, in the midst of our JSON.
+    stack.enter_context(patch.object(worker, "print_to_stdstream", lambda *_, **__: None))
     if ours:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False, "namespace": NAMESPACE}

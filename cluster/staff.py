@@ -19,9 +19,9 @@ from outsole.index_builder.versions import release
 PREFIX = "worker-"
 #: After this much silence clients no longer get to see a worker; after that much it is replaced.
 SILENT_S, LOST_S = 3.0, 20.0
-#: The shards are not dealt again while a worker may be about to start.
+#: How long a worker may take to start on a node that has room for it.
 STARTING_S = 60.0
-#: How long to wait before trying again what has failed.
+#: How long a new worker has to answer before it may count as spare, and the pause before a failed load is repeated.
 RETRY_S = 10.0
 
 

@@ -20,10 +20,10 @@ from outsole.index_builder.images import read_image
 from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.scale import Scale, require_scale
 from outsole.index_builder.snapshot import Snapshot
-from outsole.index_builder.sources import id_of, is_litter, spelling
+from outsole.index_builder.sources import id_of, spelling
 from outsole.index_builder.store import Store, open_store
-from outsole.index_builder.sweeping import FOLDERS, begun_at, new_name, sweep
-from outsole.index_builder.versions import MANIFEST, RECEIPT, listing, publish
+from outsole.index_builder.sweeping import begun_at, contents, new_name, sweep
+from outsole.index_builder.versions import last_number, listing, publish
 from outsole.index_builder.writing import update
 
 #: How many pictures a model may learn its background from.
@@ -51,15 +51,6 @@ def _taken(store: Store) -> InputError:
     )
 
 
-def _is_free(store: Store) -> bool:
-    """Whether it is empty, or holds only an unfinished build."""
-    return (
-        all(name in (*FOLDERS, "manifests") or is_litter(name) for name in store.names(""))
-        and all(begun_at(name) == 0 or is_litter(name) for folder in FOLDERS for name in store.names(folder))
-        and not any(kind in (MANIFEST, RECEIPT) for _, kind in listing(store))
-    )
-
-
 def build_index(
     gallery: StrPath,
     index: StrPath,
@@ -78,7 +69,7 @@ def build_index(
     store = open_store(index)
     enrolment = Enrolment(store, [Path(gallery)], scale, metadata, encoder, progress)
     pictures = _readable(sample(list(enrolment.files.values())), require_scale(scale, gallery))
-    if not _is_free(store):
+    if last_number(listing(store)) or any(map(begun_at, contents(store))):  # An unfinished build is begun at 0.
         raise _taken(store)
     weights = presets.write_model(store, new_name("models", None), presets.create_model(model, pictures))
     try:

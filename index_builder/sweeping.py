@@ -9,6 +9,7 @@ from secrets import token_hex
 
 from outsole.index_builder.groups import folder_of
 from outsole.index_builder.manifest import Manifest
+from outsole.index_builder.sources import is_litter
 from outsole.index_builder.store import Store
 from outsole.index_builder.versions import (
     MANIFEST,
@@ -33,6 +34,13 @@ def begun_at(name: str) -> int:
     """The version in a name that `new_name` gave, or -1 for a stranger's."""
     ours = re.fullmatch(r"(\d+)-[0-9a-f]{12}(\.json(\.\w+\.partial)?)?", name)
     return int(ours[1]) if ours else -1
+
+
+def contents(store: Store) -> list[str]:
+    """The names of the groups and tables, and of whatever else lies among or beside them."""
+    beside = [name for name in store.names("") if name not in (*FOLDERS, "manifests")]
+    names = [*beside, *(name for folder in FOLDERS for name in store.names(folder))]
+    return [name for name in names if not is_litter(name)]
 
 
 def unnamed(store: Store, kept: list[Manifest], before: int) -> list[str]:

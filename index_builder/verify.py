@@ -8,7 +8,15 @@ from outsole.index_builder.folders import Progress, StrPath
 from outsole.index_builder.groups import SEAL, Group
 from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.store import Item, Result, Store, open_store
-from outsole.index_builder.versions import PENDING, as_published, listing, newest_number, read_receipt
+from outsole.index_builder.versions import (
+    PENDING,
+    RECEIPT,
+    as_published,
+    listing,
+    newest_number,
+    read_receipt,
+    read_sealed,
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,9 @@ def _verify(store: Store, newest: int, progress: Progress | None) -> VerifyRepor
 
         return [result for own in store.each(attempt, items) for result in own]
 
-    pending = {number for number, kind in listing(store) if kind.startswith(PENDING)}
-    checked(lambda number: read_receipt(store, number, number in pending), range(1, newest + 1))
+    listed = set(listing(store))
+    pending = {number for number, kind in listed if kind.startswith(PENDING) and (number, RECEIPT) not in listed}
+    checked(lambda number: read_sealed(store, number, RECEIPT), set(range(1, newest + 1)) - pending)
     # From the newest down, since each says how far back the kept ones go, and what was purged from them.
     manifests: list[Manifest] = []
     for number in range(newest, 0, -1):

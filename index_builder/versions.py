@@ -58,13 +58,13 @@ def _sealed(body: dict[str, Any]) -> bytes:
     return f'{{"sha256": "{sha256(text.encode()).hexdigest()}", "body": {text}}}'.encode()
 
 
-def _unsealed(store: Store, name: str) -> dict[str, Any]:
-    if (data := store.peek(name)) is None:
-        raise store.damaged(name, "is missing")
+def read_sealed(store: Store, number: int, kind: str) -> bytes:
+    if (data := store.peek(path(number, kind))) is None:
+        raise store.damaged(path(number, kind), "is missing")
     with suppress(ValueError, KeyError, TypeError):
-        if _sealed(body := json.loads(data)["body"]) == data:
-            return body
-    raise store.damaged(name, "does not match its checksum")
+        if _sealed(json.loads(data)["body"]) == data:
+            return data
+    raise store.damaged(path(number, kind), "does not match its checksum")
 
 
 def _manifest_bytes(manifest: Manifest) -> bytes:
@@ -97,9 +97,14 @@ def publish(store: Store, manifest: Manifest) -> Manifest:
     return manifest
 
 
+def last_number(files: Iterable[tuple[int, str]]) -> int:
+    """The newest version in a listing, or 0."""
+    return max((number for number, kind in files if kind in (MANIFEST, RECEIPT)), default=0)
+
+
 def newest_number(store: Store) -> int:
-    if numbers := [number for number, kind in listing(store) if kind in (MANIFEST, RECEIPT)]:
-        return max(numbers)
+    if number := last_number(listing(store)):
+        return number
     if not store.names(""):
         raise StoreError(
             f"{store.location}: there is no such index. Check the path, or make one with `outsole index build`."
@@ -111,7 +116,7 @@ def newest_number(store: Store) -> int:
 
 
 def as_published(store: Store, number: int) -> Manifest:
-    body = _unsealed(store, path(number, MANIFEST))
+    body = json.loads(read_sealed(store, number, MANIFEST))["body"]
     if (index_format := body.pop("format")) > FORMAT_VERSION:
         raise StoreError(
             f"{store.location} has format {index_format}, but this release reads formats up to {FORMAT_VERSION}. "
@@ -181,12 +186,14 @@ def kept_versions(store: Store, newest: Manifest) -> list[Manifest]:
     return read_versions(store, newest, range(newest.oldest, newest.version + 1))
 
 
-def read_receipt(store: Store, number: int, pending: bool = True) -> Version:
-    """With `pending`, a manifest may stand in for a receipt that was not written yet."""
-    name = path(number, RECEIPT)
-    unwritten = pending and store.peek(name) is None and store.peek(path(number, MANIFEST))
-    body = json.loads(receipt(as_published(store, number)))["body"] if unwritten else _unsealed(store, name)
-    return Version(**body["facts"])
+def receipt_of(store: Store, number: int) -> bytes:
+    """The manifest stands in for a receipt that was not written yet."""
+    unwritten = store.peek(path(number, RECEIPT)) is None and store.peek(path(number, MANIFEST))
+    return receipt(as_published(store, number)) if unwritten else read_sealed(store, number, RECEIPT)
+
+
+def read_receipt(store: Store, number: int) -> Version:
+    return Version(**json.loads(receipt_of(store, number))["body"]["facts"])
 
 
 def index_history(index: StrPath) -> list[Version]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from outsole.engine.errors import ClusterError, InputError, OutsoleError, StoreError
     from outsole.engine.geometry import Pose
     from outsole.evaluation import Evaluation, evaluate
+    from outsole.index_builder.copying import copy_index
     from outsole.index_builder.editing import compact_index, remove_references, set_metadata
     from outsole.index_builder.enrolment import BuildReport
     from outsole.index_builder.info import IndexInfo, Reference, index_info, list_references
@@ -38,6 +39,7 @@ _NAMES = {
     "engine.errors": "ClusterError InputError OutsoleError StoreError",
     "engine.geometry": "Pose",
     "evaluation": "Evaluation evaluate",
+    "index_builder.copying": "copy_index",
     "index_builder.editing": "compact_index remove_references set_metadata",
     "index_builder.enrolment": "BuildReport",
     "index_builder.info": "IndexInfo Reference index_info list_references",

@@ -167,6 +167,16 @@ def purge(index: str, ids: tuple[str, ...]) -> None:
 
 @commands.command()
 @click.argument("index")
+@click.argument("target")
+def copy(index: str, target: str) -> None:
+    """Copy INDEX, even while it is in use, to a new TARGET or over an earlier copy of it."""
+    with progress_bar("Copying") as progress:
+        version = outsole.copy_index(index, target, progress=progress)
+    click.echo(printable(f"{target} is a copy of {index} at version {version}."))
+
+
+@commands.command()
+@click.argument("index")
 def verify(index: str) -> None:
     """Check every file of every version of INDEX, and name those that are missing or damaged."""
     with progress_bar("Verifying") as progress:

@@ -20,6 +20,7 @@ from outsole.cluster import dispatch, local_head, ray_build, service
 from outsole.cluster.metrics import Metrics
 from outsole.cluster.ray_session import session
 from outsole.cluster.settings import ClusterStatus, Settings
+from outsole.cluster.staff import Member
 from outsole.cluster.worker import THREADS, Worker
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="the faults are made with POSIX signals")
@@ -233,26 +234,6 @@ def test_shards_that_do_not_fit_are_refused_by_name_and_no_resize_leads_there(se
     cluster_up(served, replicas=2, memory_mb=100)
 
 
-def test_workers_and_clients_of_another_release_are_refused_by_name(ray, served, fragment, monkeypatch):
-    class Older(Worker):
-        def __init__(self):
-            pass
-
-        def ping(self):
-            return {"release": "0.0.1", "node": "", "host": "lab-3", "exposed": False}
-
-    older = ray.remote(**THREADS)(Older).options(name="worker-old").remote()
-    ray.get(older.ping.remote())
-    ray.kill(ray.get_actor("coordinator"), no_restart=False)  # Its successor takes on every worker that it finds.
-    until(lambda: run("cluster", "status").exit_code)
-    assert "worker-old on lab-3 runs outsole 0.0.1" in run("cluster", "status").stderr
-    assert "worker-old" not in until(serving)
-    ray.kill(older)
-    monkeypatch.setattr(service, "release", lambda: "9.9")
-    with pytest.raises(ClusterError, match="coordinator runs outsole"):
-        Searcher(served, cluster="local")
-
-
 def test_a_worker_without_room_is_pending_and_asks_the_autoscaler_for_it(ray, served, client, fragment):
     status = cluster_up(served, workers=3, cpus=4096)
     assert sorted(worker.state for worker in status.workers) == ["pending", "serving", "serving"]
@@ -268,12 +249,47 @@ def test_a_worker_without_room_is_pending_and_asks_the_autoscaler_for_it(ray, se
     until(lambda: not demand())
 
 
+def test_workers_and_clients_of_another_release_are_refused_by_name(ray, served, fragment, monkeypatch):
+    class Older(Worker):
+        def __init__(self):
+            pass
+
+        def ping(self):
+            return {"release": "0.0.1", "node": "", "host": "lab-3", "exposed": False}
+
+    cluster_up(served, workers=3, cpus=4096)  # a vacancy
+    older = ray.remote(**THREADS)(Older).options(name="worker-0").remote()
+    ray.get(older.ping.remote())
+    ray.kill(ray.get_actor("coordinator"), no_restart=False)  # Its successor takes on every worker that it finds.
+    until(lambda: run("cluster", "status").exit_code)
+    assert "worker-0 on lab-3 runs outsole 0.0.1" in run("cluster", "status").stderr
+    assert "worker-0" not in until(serving)
+    cluster_up(served, workers=2, cpus=0)
+    monkeypatch.setattr(service, "release", lambda: "9.9")
+    with pytest.raises(ClusterError, match="coordinator runs outsole"):
+        Searcher(served, cluster="local")
+
+
 def test_several_indexes_come_and_go(ray, served, index):
     assert [own.copies for own in cluster_up(index).indexes] == [2, 2]
     assert run("cluster", "down", served).exit_code == 0
     until(lambda: [own.location for own in cluster_status().indexes] == [str(index)])
     assert service._dismiss_all(ray)
     assert "No outsole cluster is up" in run("cluster", "status").stderr
+
+
+@pytest.mark.parametrize(
+    ("token", "host", "refused"), [(False, "10.0.0.2", True), (True, "10.0.0.2", False), (False, "127.0.0.1", False)]
+)
+def test_a_worker_beyond_loopback_without_a_token_is_refused(ray, monkeypatch, token, host, refused):
+    monkeypatch.setattr("ray._private.authentication.authentication_utils.is_token_auth_enabled", lambda: token)
+    monkeypatch.setattr(ray.util, "get_node_ip_address", lambda: host)
+    member = Member("worker-1", None)
+    member.pulse.vitals = Worker("worker-1").ping()
+    assert ("worker-1 on 10.0.0.2 listens beyond loopback" in str(member.refusal), member.ready) == (
+        refused,
+        not refused,
+    )
 
 
 def test_metrics_beyond_loopback_need_a_token():

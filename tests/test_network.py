@@ -5,7 +5,7 @@ address that it would choose, and listen on, if it were let.
 """
 
 import ipaddress
-import os
+import json
 import re
 import shutil
 import subprocess
@@ -13,9 +13,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import SCALE
+from conftest import SCALE, needs
+from nodes import RAY_NODE
 
-RAY_NODE = Path(__file__).parents[1] / "deploy/ray-node"
+import outsole
+
+THREE_NODES = Path(__file__).with_name("three_nodes.py")
 
 NAMESPACE = """
 ip link set lo up && ip link add out type veth peer name void && ip addr add 192.0.2.2/24 dev out &&
@@ -27,12 +30,15 @@ ADDRESS = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')
 
 
 @pytest.fixture
-def watched(tmp_path):
-    """Runs Python, and returns each (call, address) on an internet socket."""
+def namespaces():
     tools = all(map(shutil.which, ("unshare", "ip", "strace")))
-    if not tools or subprocess.run([*IN_NAMESPACE, "true"], capture_output=True).returncode:
-        assert not os.environ.get("CI"), "CI must be able to run this test"
-        pytest.skip("needs Linux network namespaces, iproute2 and strace")
+    allowed = tools and not subprocess.run([*IN_NAMESPACE, "true"], capture_output=True).returncode
+    needs(allowed, "Linux network namespaces, iproute2 and strace")
+
+
+@pytest.fixture
+def watched(namespaces, tmp_path):
+    """Runs Python, and returns each (call, address) on an internet socket."""
 
     def watch(*arguments):
         trace = ["strace", "--seccomp-bpf", "-f", "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-s", "0"]
@@ -100,3 +106,42 @@ assert b"192.0.2.1 " not in subprocess.check_output(["ip", "neigh"])
     # A networked Ray finds its own address by aiming a UDP socket at 8.8.8.8, on which it sends nothing.
     addresses = {address.removeprefix("::ffff:") for _, address in beyond_loopback(calls - {("connect", "8.8.8.8")})}
     assert addresses <= {"192.0.2.2", "0.0.0.0", "::"}
+
+
+def test_a_standing_cluster_stays_on_loopback_and_up_restores_it_after_its_head_is_lost(
+    watched, soles, fragment, tmp_path
+):
+    code = """
+import sys, outsole
+from outsole.cluster import dispatch, local_head, ray_session
+index, probe = sys.argv[1:]
+def search():
+    return searcher.search(probe, outsole.Scale(20), upright=True).hits
+try:
+    outsole.cluster_up(index, workers=1)
+    with outsole.Searcher(index, cluster="local") as searcher:
+        right = search()
+        local_head.stop()  # kill -9
+        ray_session.DEADLINE_S = dispatch.DEADLINE_S = 3
+        for cause in ("run `outsole cluster up`", "No outsole cluster is up"):
+            try:
+                sys.exit(f"With no head, a search gave {search()}")
+            except outsole.ClusterError as error:
+                assert cause in str(error), error
+        ray_session.DEADLINE_S = dispatch.DEADLINE_S = 30
+        outsole.cluster_up(index, workers=1)
+        assert search() == right
+finally:
+    outsole.cluster_down()
+assert not local_head.address()
+"""
+    outsole.build_index(soles[0], tmp_path / "index", SCALE)
+    assert not beyond_loopback(watched("-c", code, tmp_path / "index", fragment))
+
+
+def test_three_nodes_answer_rightly_while_an_actor_and_a_node_are_killed_and_one_is_cut_off(namespaces):
+    needs(shutil.which("weed"), "SeaweedFS's `weed` on the PATH")
+    done = subprocess.run([sys.executable, THREE_NODES, "--short"], capture_output=True, text=True, timeout=1200)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert (report["not_right"], len(report["faults"])) == ([], 3)
