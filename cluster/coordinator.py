@@ -5,6 +5,8 @@ For `cluster up` it is a named actor on the head. For a searcher with workers of
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from threading import Event, Lock, Thread
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple
 
 from outsole.cluster.metrics import Metrics
 from outsole.cluster.placement import Block, Roster, place
-from outsole.cluster.ray_session import NAMESPACE
+from outsole.cluster.ray_session import LEAVE_S, NAMESPACE
 from outsole.cluster.settings import ClusterStatus, IndexStatus, Settings, WorkerStatus
 from outsole.cluster.staff import RETRY_S, Member, Staff
 from outsole.cluster.worker import too_large
@@ -35,7 +37,7 @@ class BusyError(ClusterError):
 
 class View(NamedTuple):
     roster: Roster
-    actors: dict[str, Any]  #: of those on the roster that answer
+    actors: dict[str, Any]  #: of those on the roster that answer; None for each that the client has already
 
 
 class _Plan(NamedTuple):
@@ -91,7 +93,7 @@ class Coordinator:
             metrics_url=self._metrics.url,
         )
 
-    def admit(self, ticket: str) -> View:
+    def admit(self, ticket: str, known: Container[str]) -> View:
         with self._lock:
             if ticket not in self._tickets and len(self._tickets) >= self._settings.max_searches:
                 self._metrics.searches.labels("refused").inc()
@@ -100,15 +102,15 @@ class Coordinator:
                     "Try again shortly, or raise --max-searches."
                 )
             self._tickets[ticket] = time.monotonic(), time.monotonic()
-        return self.renew(ticket)
+        return self.renew(ticket, known)
 
-    def renew(self, ticket: str) -> View:
+    def renew(self, ticket: str, known: Container[str]) -> View:
         with self._lock:
             if ticket in self._tickets:
                 self._tickets[ticket] = self._tickets[ticket][0], time.monotonic()
         roster = self._roster
         seated = (member for member in self._staff.members if member.ready and member.seat in roster.seats)
-        return View(roster, {member.name: member.pulse.actor for member in seated})
+        return View(roster, {member.name: None if member.name in known else member.pulse.actor for member in seated})
 
     def finish(self, ticket: str, answered: bool, seconds: float, failovers: int) -> None:
         with self._lock:
@@ -118,10 +120,9 @@ class Coordinator:
         self._metrics.failovers.inc(failovers)
 
     def close(self) -> None:
+        """The workers are dismissed, without a long wait if the head is silent."""
         self._stop.set()
-        self._thread.join()
-        for member in self._staff.members:
-            self._staff.dismiss(member)
+        self._thread.join(LEAVE_S)
 
     def _run(self) -> None:
         while not self._stop.wait(CYCLE_S):
@@ -132,6 +133,9 @@ class Coordinator:
             except Exception as error:  # The next cycle may do better, and must run.
                 problem = ClusterError(f"The coordinator failed ({error!r}). Check the cluster's head.")
                 self._status = replace(self._status, settings=settings, settled=True, problems=(problem,))
+        with suppress(Exception):  # If we have left Ray meanwhile, they have gone with us.
+            for member in self._staff.members:
+                self._staff.dismiss(member)
 
     def _poll(self, settings: Settings) -> None:
         """An index that cannot be read stays warm as it was."""

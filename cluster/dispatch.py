@@ -26,6 +26,10 @@ STALLED_S = 900.0
 ATTEMPTS = 3
 
 
+class SilenceError(ClusterError):
+    """No worker answered, not even to refuse."""
+
+
 class _Call(NamedTuple):
     worker: str
     hands: list[int]
@@ -87,12 +91,12 @@ class Round:
 
     def _failure(self, hands: list[int]) -> OutsoleError:
         refusal = next((self._refusals[hand] for hand in hands if hand in self._refusals), None)
-        cause = f"{type(refusal).__name__}: {refusal}" if refusal else f"None answered within {DEADLINE_S:g} s."
         names = shard_names(self._blocks[hand] for hand in hands)
-        return (StoreError if isinstance(refusal, StoreError) else ClusterError)(
-            f"No worker could search the shards {names}, so there is no result. "
-            + (str(refusal) if isinstance(refusal, OutsoleError) else f"{cause} See `outsole cluster status`.")
-        )
+        heading = f"No worker could search the shards {names}, so there is no result."
+        if refusal is None:
+            return SilenceError(f"{heading} None answered within {DEADLINE_S:g} s. See `outsole cluster status`.")
+        cause = str(refusal) if isinstance(refusal, OutsoleError) else f"The last failed with {refusal!r}."
+        return (StoreError if isinstance(refusal, StoreError) else ClusterError)(f"{heading} {cause}")
 
     def run(self) -> dict[int, Any]:
         while waiting := [hand for hand in self._blocks if hand not in self._answers]:

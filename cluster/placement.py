@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -64,7 +64,8 @@ def cut(location: str, manifest: Manifest, multiple: int = 1) -> tuple[Hand, ...
     return _cut(location, manifest.weights, manifest.shards, multiple)
 
 
-def _assign(hands: Sequence[Hand], roster: Roster) -> list[list[str]]:
+@lru_cache(16)
+def _assign(hands: tuple[Hand, ...], roster: Roster) -> list[list[str]]:
     rows = [sum(hand.sizes) for hand in hands]
     holders: list[list[Seat]] = [[] for _ in hands]
     held, covered = Counter[Seat](), Counter[tuple[Seat, ...]]()

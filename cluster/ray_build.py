@@ -27,10 +27,7 @@ def _encode(client: str, recipe: tuple[Any, ...], jobs: list[Job | InputError]) 
         raise other_release(node, release(), client)
     if exposed():
         raise ClusterError(f"{node} {EXPOSED}")
-    kind, arrays, settings = recipe
-    # Ray's arrays are read-only, for which every kernel would be compiled again.
-    model = restore_model(kind, {name: array.copy() for name, array in arrays.items()}, settings)
-    outcomes = encode_here(model, (job for job in jobs if isinstance(job, Job)))
+    outcomes = encode_here(restore_model(*recipe), (job for job in jobs if isinstance(job, Job)))
     return [next(outcomes) if isinstance(job, Job) else job for job in jobs]
 
 

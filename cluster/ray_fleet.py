@@ -4,13 +4,14 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from secrets import token_hex
 from threading import Lock
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 from outsole.cluster.coordinator import CYCLE_S, Coordinator, View
-from outsole.cluster.dispatch import Round
+from outsole.cluster.dispatch import Round, SilenceError
 from outsole.cluster.fleet import Crew
 from outsole.cluster.placement import place
 from outsole.cluster.pulse import Pulse
@@ -29,7 +30,7 @@ class _Link:
     """A connection to a coordinator. It stays open until its fleet and the last search on it have left."""
 
     def __init__(self, address: str, location: str) -> None:
-        self.users, self.pulses = 1, dict[str, Pulse]()
+        self.users, self.pulses = 0, dict[str, Pulse]()
         with ExitStack() as stack:
             self.ray = stack.enter_context(session(address))
             self._shared = find_coordinator(self.ray)
@@ -38,7 +39,7 @@ class _Link:
 
     def hire(self, settings: Settings) -> None:
         self._own = promptly(lambda: Coordinator(lasting=False))
-        self.cleanup.callback(promptly, self._own.close)
+        self.cleanup.callback(self._own.close)
         self._own.configure(settings)
         settle(self._own.status)
 
@@ -51,8 +52,7 @@ class _Link:
 
     def workers(self, view: View) -> dict[str, Pulse]:
         """Searches share what they learn of each worker's silence."""
-        self.pulses = {name: self.pulses.get(name) or Pulse(actor) for name, actor in view.actors.items()}
-        return self.pulses
+        return {name: self.pulses.setdefault(name, Pulse(actor)) for name, actor in view.actors.items()}
 
 
 class _RayCrew:
@@ -69,7 +69,10 @@ class _RayCrew:
                 self._pulses = self._link.workers(self._renewal.result()) | self._pulses
             self._renewal = None
         if not self._renewal and time.monotonic() - self._renewed > RENEW_S:
-            self._renewal, self._renewed = self._link.send("renew", self._ticket), time.monotonic()
+            self._renewal, self._renewed = (
+                self._link.send("renew", self._ticket, set(self._link.pulses)),
+                time.monotonic(),
+            )
         return self._pulses
 
     def share(self, probe: Any) -> Any:
@@ -92,12 +95,17 @@ class _RayCrew:
 
 
 class RayFleet:
-    """After the head is lost, the next search connects anew."""
+    """After the head or the workers have been silent, the next search connects anew."""
+
+    #: They share one connection to Ray, which ends only when all have let go.
+    _open: ClassVar[WeakSet["RayFleet"]] = WeakSet()
 
     def __init__(self, location: str, version: int | None, address: str, workers: int | None) -> None:
         self._location, self._version, self._address, self._workers = location, version, address, workers
         self._link: _Link | None = None
-        self._was_shared, self._lock = False, Lock()
+        self._failure: ClusterError | None = None
+        self._was_shared, self._connecting, self._lock = False, Lock(), Lock()
+        self._open.add(self)
 
     def _connect(self, manifest: Manifest) -> _Link:
         link = _Link(running_address(self._address) if self._was_shared else self._address, self._location)
@@ -109,33 +117,50 @@ class RayFleet:
                 workers, indexes = max(1, min(workers, len(manifest.shards))), {self._location: self._version}
                 link.hire(Settings(indexes, workers, replicas=1, cpus=0, max_searches=sys.maxsize, metrics=""))
         except BaseException:
-            with suppress(HeadLostError):
-                link.cleanup.close()
+            link.cleanup.close()
             raise
         self._was_shared = link.is_shared
         return link
 
+    def _join(self, manifest: Manifest) -> _Link:
+        earlier = self._failure
+        with self._connecting:
+            with self._lock:
+                if self._link:
+                    self._link.users += 1
+                    return self._link
+            if self._failure and self._failure is not earlier:
+                raise self._failure  # Those who have waited for one attempt do not each make another.
+            try:
+                link = self._connect(manifest)
+            except ClusterError as error:
+                self._failure = error
+                raise
+            link.users, self._link = 2, link
+            return link
+
     def _leave(self, link: _Link | None) -> None:
         if link:
-            link.users -= 1
-            if not link.users:
-                with suppress(HeadLostError):
-                    link.cleanup.close()
+            with self._lock:
+                link.users -= 1
+                last = not link.users
+            if last:
+                link.cleanup.close()
 
     @contextmanager
     def _linked(self, manifest: Manifest) -> Iterator[_Link]:
-        with self._lock:
-            link = self._link = self._link or self._connect(manifest)
-            link.users += 1
+        link = None
         try:
-            yield link
+            yield (link := self._join(manifest))
         except HeadLostError:
-            if link is self._link:
-                self.close()
+            for fleet in list(self._open):
+                fleet.close()
+            raise
+        except SilenceError:
+            self.close()
             raise
         finally:
-            with self._lock:
-                self._leave(link)
+            self._leave(link)
 
     def keep(self, manifest: Manifest) -> None:
         """The coordinator follows the index by itself."""
@@ -147,9 +172,9 @@ class RayFleet:
         with self._linked(manifest) as link:
             ticket, started = token_hex(8), time.monotonic()
             # A coordinator that has just restarted has no roster yet.
-            while not (view := answer(link.send("admit", ticket))).roster.seats:
+            while not (view := answer(link.send("admit", ticket, set(link.pulses)))).roster.seats:
                 if time.monotonic() - started > DEADLINE_S:
-                    raise ClusterError("The cluster has no worker that is ready. See `outsole cluster status`.")
+                    raise SilenceError("The cluster has no worker that is ready. See `outsole cluster status`.")
                 time.sleep(CYCLE_S)
             crew, answered = _RayCrew(link, ticket, view, self._location, manifest), False
             try:
@@ -161,4 +186,4 @@ class RayFleet:
     def close(self) -> None:
         with self._lock:
             link, self._link = self._link, None
-            self._leave(link)
+        self._leave(link)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
 from types import ModuleType
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 LOCAL = "local"
 NAMESPACE = "outsole"
 #: A search fails when the head, or every worker that could take some shard, has been silent for this long.
-DEADLINE_S = 30.0
+DEADLINE_S = 25.0
 #: Ray reads these when it is imported, and its child processes inherit them.
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -29,6 +29,8 @@ ENVIRONMENT = {
     # Under `uv run`, Ray would upload the working directory, evidence included.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    # A call that comes after we have left would start a Ray with none of these precautions.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
     # At Ray's low default priority, a search all but stops while anything else keeps the cores busy.
     "RAY_worker_niceness": "0",
     # Ray would end this whole process a minute after it has lost the head.
@@ -39,14 +41,22 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 OBJECT_STORE_BYTES = 1 << 30
 EXPOSED = "listens beyond loopback without authentication. Start Ray with RAY_AUTH_MODE=token, as deploy/ray-node does."
 
+#: Leaving takes a moment, but most of a minute if the head is silent. It then goes on in the background.
+LEAVE_S = 2.0
+
 #: The address of each open session; they share one connection.
 _sessions: list[str] = []
 _connection = ExitStack()
 _lock = Lock()
+#: While this is set the connection takes no new session, so that it can end and be made anew.
+_lost = Event()
+#: This is set except while the last connection is still being left.
+left = Event()
+left.set()
 
 
 class HeadLostError(ClusterError):
-    def __init__(self, cause: str = f"did not answer within {DEADLINE_S:g} s") -> None:
+    def __init__(self, cause: str = "did not answer in time") -> None:
         super().__init__(
             f"The cluster's head {cause}, so there is no result. "
             "Start it again if need be, then run `outsole cluster up`."
@@ -81,6 +91,7 @@ def answer(future: "Future[Result]") -> Result:
     try:
         return future.result(DEADLINE_S)
     except TimeoutError:
+        _lost.set()
         raise HeadLostError from None
     except RayError as error:
         if isinstance(cause := getattr(error, "cause", None), OutsoleError):
@@ -108,12 +119,27 @@ def working_nodes(ray: ModuleType) -> list[str]:
     return [node["NodeID"] for node in [node for node in nodes if node["Resources"].get("CPU")] or nodes]
 
 
+def _leave(ray: ModuleType) -> None:
+    def run() -> None:
+        try:
+            ray.shutdown()
+        finally:
+            left.set()
+
+    left.clear()
+    Thread(target=run, daemon=True).start()
+    left.wait(LEAVE_S)
+
+
 def _connect(address: str, stack: ExitStack) -> None:
+    if not left.wait(DEADLINE_S / 2):
+        raise HeadLostError
+    _lost.clear()
     ours = address in (LOCAL, local_head.address())
     stack.enter_context(patch.dict(os.environ, ENVIRONMENT | (LOOPBACK_ONLY if ours else {})))
     host, _, port = address.rpartition(":")
     if port.isdecimal():  # Ray would try for minutes.
-        socket.create_connection((host.strip("[]"), int(port)), 10).close()
+        socket.create_connection((host.strip("[]"), int(port)), 5).close()
     elif address not in (LOCAL, "auto"):
         raise ClusterError(f"'{address}' is no cluster's address. Give 'local', or the head's HOST:PORT.")
     import ray
@@ -129,7 +155,7 @@ def _connect(address: str, stack: ExitStack) -> None:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False, "namespace": NAMESPACE}
     if address != LOCAL:
-        stack.callback(promptly, ray.shutdown)
+        stack.callback(_leave, ray)
         promptly(lambda: ray.init(address, **options))
         return
     stack.callback(ray.shutdown)
@@ -149,23 +175,25 @@ def session(address: str) -> Iterator[ModuleType]:
             address = local_head.address() or LOCAL
         if _sessions and _sessions[0] != address:
             raise ClusterError(f"This process already uses the cluster '{_sessions[0]}'. Close its searchers first.")
+        if _sessions and _lost.is_set():
+            raise HeadLostError
         if not _sessions:
             try:
                 _connect(address, _connection)
             except BaseException as error:
-                with suppress(ClusterError):
-                    _connection.close()
-                if isinstance(error, ClusterError) or not isinstance(error, Exception):
+                _connection.close()
+                if type(error) is ClusterError or not isinstance(error, Exception):
                     raise
+                cause = "timed out" if isinstance(error, HeadLostError) else str(error).strip() or type(error).__name__
                 raise ClusterError(
-                    f"Ray did not start or answer at '{address}' ({str(error).strip() or type(error).__name__}). "
-                    "Check the address and the token, and that the head is running."
+                    f"Ray did not start or answer at '{address}' ({cause}). "
+                    "Check the address and the token, that the head is running, and that this machine is a node."
                 ) from error
         _sessions.append(address)
     try:
         yield sys.modules["ray"]
     finally:
-        with _lock, suppress(HeadLostError):
+        with _lock:
             _sessions.pop()
             if not _sessions:
                 _connection.close()

@@ -23,10 +23,20 @@ SEAL = "zarr.json"
 #: Rows start at multiples of this, so that a usual row is one read. The padding compresses away.
 CHUNK_BYTES = 1 << 16
 CRC_BYTES = 4
+#: The CRC-32C of any bytes that end in their own.
+CRC_RESIDUE = 0x48674BC7
 
 
 def _chunk_starts(shapes: Array) -> Array:
     return np.r_[0, np.cumsum(-(-shapes.prod(1, np.int64) // CHUNK_BYTES))]
+
+
+def _checked(store: Store, name: str, data: bytes, length: int, crc: int | None = None) -> memoryview:
+    """A chunk without the CRC-32C that ends it."""
+    stated = int.from_bytes(data[-CRC_BYTES:], "little")
+    if len(data) != length or google_crc32c.value(data) != CRC_RESIDUE or crc not in (None, stated):
+        raise store.damaged(name, "does not match its checksum")
+    return memoryview(data)[:-CRC_BYTES]
 
 
 def zarr_files(arrays: Mapping[str, Array], rows: Mapping[str, Sequence[Array]]) -> dict[str, bytes]:
@@ -40,7 +50,8 @@ def zarr_files(arrays: Mapping[str, Array], rows: Mapping[str, Sequence[Array]])
     create = partial(zarr.create_group(zarr.storage.MemoryStore(memory)).create_array, config=config)
     shapes = {name: np.array([row.shape for row in pieces], np.int32) for name, pieces in rows.items()}
     for name, array in {**arrays, **{f"{name}_shapes": shapes[name] for name in rows}}.items():
-        create(name, data=array, chunks=tuple(max(1, side) for side in array.shape), compressors=Crc32cCodec())
+        chunks, checksum = tuple(max(1, side) for side in array.shape), {"crc32c": google_crc32c.value(array.tobytes())}
+        create(name, data=array, chunks=chunks, compressors=Crc32cCodec(), attributes=checksum)
     for name, pieces in rows.items():
         starts = _chunk_starts(shapes[name]) * CHUNK_BYTES
         flat = np.zeros(starts[-1], np.uint8)
@@ -81,10 +92,14 @@ class Group:
         self.files = {key: Stored(f"{folder}/{key}", *checksum) for key, checksum in listed.items()}
 
     def array(self, name: str) -> Array:
+        """Read-only. Its checked description holds its CRC-32C, which takes a fiftieth of the time of SHA-256."""
         node = json.loads(self.store.read(self.files[f"{name}/{SEAL}"]))
-        shape, size = node["shape"], math.prod(node["shape"])
-        data = self.store.read(self.files[f"{name}/c" + "/0" * len(shape)]) if size else b""
-        return np.frombuffer(data, node["data_type"], size).reshape(shape).copy()
+        if not math.prod(shape := node["shape"]):
+            return np.empty(shape, node["data_type"])
+        file = self.files[f"{name}/c" + "/0" * len(shape)]
+        (data,) = self.store.read_ranges(file.name, [(0, file.size)])
+        values = _checked(self.store, file.name, data, file.size, node["attributes"]["crc32c"])
+        return np.frombuffer(values, node["data_type"]).reshape(shape)
 
     def arrays(self, prefix: str = "") -> dict[str, Array]:
         """The arrays whose names begin with `prefix`, by the rest of their names."""
@@ -112,19 +127,17 @@ class Rows:
             starts = _chunk_starts(shapes)
             length = 16 * int(starts[-1]) + CRC_BYTES
             (index,) = self._store.read_ranges(self.file.name, [(self.file.size - length, length)])
-            self._layout = shapes, starts, np.frombuffer(self._checked(index, length), "<u8").reshape(-1, 2)
+            self._layout = (
+                shapes,
+                starts,
+                np.frombuffer(_checked(self._store, self.file.name, index, length), "<u8").reshape(-1, 2),
+            )
         return self._layout
-
-    def _checked(self, data: bytes, length: int) -> bytes:
-        body = data[:-CRC_BYTES]
-        if len(data) != length or google_crc32c.value(body) != int.from_bytes(data[-CRC_BYTES:], "little"):
-            raise self._store.damaged(self.file.name, "does not match its checksum")
-        return body
 
     def _unpack(self, chunks: list[tuple[bytes, int]], shape: list[int]) -> Array:
         data = np.empty((len(chunks), CHUNK_BYTES), np.uint8)
         for chunk, room in zip(chunks, data, strict=True):
-            cramjam.zstd.decompress_into(self._checked(*chunk), room.data)
+            cramjam.zstd.decompress_into(_checked(self._store, self.file.name, *chunk), room.data)
         row = data.ravel()[: math.prod(shape)].reshape(shape)
         row.flags.writeable = False
         return row

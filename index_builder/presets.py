@@ -35,6 +35,8 @@ def create_model(name: str, pictures: Iterable[Array] = ()) -> Model:
 
 
 def restore_model(kind: str, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> Model:
+    # Read-only arrays, as a store or Ray gives them, would have every kernel compiled again.
+    arrays = {name: array.copy() for name, array in arrays.items()}
     if kind == LearnedModel.kind:
         return LearnedModel(arrays, settings)
     from outsole.engine.thesis.model import TreeModel

@@ -70,7 +70,7 @@ class Shard:
         self._records: list[Record] | None = None
 
     def codes(self) -> Codes:
-        """Not kept here, so that a holder who joins them does not have them twice."""
+        """Read-only. Not kept here, so that a holder who joins them does not have them twice."""
         return Codes(**self.group.arrays(CODES))
 
     def records(self) -> list[Record]:

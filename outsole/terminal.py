@@ -1,7 +1,9 @@
 """What the commands share: options, progress bars and the way they fail."""
 
+import atexit
 import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +34,13 @@ def note(text: object) -> None:
     click.echo(printable(text), err=True)
 
 
+def _hurry() -> None:
+    """Ray would hold up the exit of a failed command for as long as it takes to give up on a lost head."""
+    if (session := sys.modules.get("outsole.cluster.ray_session")) and not session.left.is_set():
+        sys.stdout.flush()
+        os._exit(1)
+
+
 class Commands(click.Group):
     """Turns every failure that a user can put right into a message and exit status 1."""
 
@@ -41,6 +50,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (outsole.OutsoleError, OSError) as error:
+            atexit.register(_hurry)
             raise click.ClickException(printable(error)) from error
 
 

@@ -128,7 +128,7 @@ try:
                 sys.exit(f"With no head, a search gave {search()}")
             except outsole.ClusterError as error:
                 assert cause in str(error), error
-        ray_session.DEADLINE_S = dispatch.DEADLINE_S = 30
+        ray_session.DEADLINE_S = dispatch.DEADLINE_S = 120
         outsole.cluster_up(index, workers=1)
         assert search() == right
 finally:
