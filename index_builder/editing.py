@@ -15,7 +15,7 @@ from outsole.index_builder.manifest import Manifest, ShardEntry
 from outsole.index_builder.metadata import write_table
 from outsole.index_builder.shard import Contents, Shard
 from outsole.index_builder.snapshot import Place, Snapshot
-from outsole.index_builder.sources import canonical_id, some
+from outsole.index_builder.sources import canonical_ids, some
 from outsole.index_builder.store import Stored, open_store
 from outsole.index_builder.sweeping import new_name
 from outsole.index_builder.writing import Maker, ShardWriter, shard_count, update
@@ -29,7 +29,7 @@ def _report(manifest: Manifest, report: BuildReport | None = None) -> BuildRepor
 
 def remove_references(index: StrPath, ids: str | Iterable[str]) -> BuildReport:
     """Leave references out of the next version. If the index lacks one of them, none is removed."""
-    names = sorted(set(map(canonical_id, [ids] if isinstance(ids, str) else ids)))
+    names = canonical_ids(ids)
 
     def change(base: Snapshot) -> Manifest | None:
         remainder = without(base.manifest, base.require(names).values())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from outsole.index_builder.manifest import Erasure, Manifest, shard_name
 from outsole.index_builder.metadata import Table, write_table
 from outsole.index_builder.shard import Shard, id_array, write_shard
 from outsole.index_builder.snapshot import Snapshot
-from outsole.index_builder.sources import canonical_id, some
+from outsole.index_builder.sources import canonical_ids, some
 from outsole.index_builder.store import Stored, open_store
 from outsole.index_builder.sweeping import new_name, sweep, unnamed
 from outsole.index_builder.versions import kept_versions, read_receipt
@@ -37,9 +37,8 @@ def prune_index(index: StrPath, *, keep: int | None = None, keep_days: float | N
     store = open_store(index)
 
     def age_days(version: int) -> float:
-        return (
-            datetime.now(UTC) - datetime.fromisoformat(read_receipt(store, version).created)
-        ).total_seconds() / 86400
+        created = datetime.fromisoformat(read_receipt(store, version).created)
+        return (datetime.now(UTC) - created) / timedelta(days=1)
 
     def change(base: Snapshot) -> Manifest | None:
         old = base.manifest
@@ -58,20 +57,20 @@ def prune_index(index: StrPath, *, keep: int | None = None, keep_days: float | N
 
 def purge_references(index: StrPath, ids: str | Iterable[str]) -> PruneReport:
     """Erase the pictures, codes, catalogue rows and metadata of `ids` from every version. The history names them."""
-    store, names = open_store(index), sorted(set(map(canonical_id, [ids] if isinstance(ids, str) else ids)))
+    store, names = open_store(index), canonical_ids(ids)
     sweep(store)  # in case this is the second run of a purge that was interrupted
 
     def change(base: Snapshot) -> Manifest | None:
         old = base.manifest
         tables: dict[Stored, set[Stored | None]] = defaultdict(set)
-        weights, absent, erasures = {}, set(names), []
+        weights, erasures = {}, []
         for manifest in kept_versions(store, old):
             for entry in manifest.shards:
                 tables[entry.group].add(entry.metadata)
                 weights[entry.group] = manifest.weights
         wanted = id_array(names)
         found = store.each(lambda group: np.intersect1d(Shard(store, group).ids, wanted).tolist(), tables)
-        if absent := absent - {name.decode() for own in found for name in own}:
+        if absent := set(names) - {name.decode() for own in found for name in own}:
             raise InputError(
                 f"No version of {store.location} has {some(sorted(absent))}, so nothing was purged now. "
                 "Check the id; `outsole index history` lists earlier purges."

@@ -15,7 +15,7 @@ from outsole.index_builder.manifest import Manifest
 from outsole.index_builder.metadata import Table
 from outsole.index_builder.presets import read_model
 from outsole.index_builder.shard import Shard, id_array
-from outsole.index_builder.sources import canonical_id, some
+from outsole.index_builder.sources import canonical_ids, some
 from outsole.index_builder.store import Store, Stored, open_store
 from outsole.index_builder.versions import read_manifest, read_versions
 
@@ -88,7 +88,7 @@ class Snapshot:
         return places
 
     def require(self, ids: Iterable[str]) -> dict[str, Place]:
-        names = sorted(set(map(canonical_id, ids)))
+        names = canonical_ids(ids)
         places = self.find(names)
         if absent := [f"'{name}'" for name in names if name not in places]:
             raise InputError(f"{self.store.location} has no reference {some(absent)}. Check the id.")

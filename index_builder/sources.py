@@ -18,6 +18,11 @@ def canonical_id(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def canonical_ids(ids: str | Iterable[str]) -> list[str]:
+    """In order, and each once."""
+    return sorted(set(map(canonical_id, [ids] if isinstance(ids, str) else ids)))
+
+
 def spelling(path: str) -> str:
     """A name whose bytes are not UTF-8 still needs a spelling."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -51,13 +51,15 @@ def _show(status: ClusterStatus, form: str) -> None:
 @click.option("--workers", type=COUNT, help="How many actors hold shards.  [default: one for each node, at least 2]")
 @click.option("--replicas", type=COUNT, help=f"How many of them hold each shard.  [default: {Settings.replicas}]")
 @click.option("--cpus", type=click.FloatRange(0), help="What each new worker reserves.  [default: 1; locally 0]")
-@click.option("--memory", "memory_mb", type=click.FloatRange(0, min_open=True), metavar="MB", help="For its shards.")
+@click.option(
+    "--memory", "memory_mb", type=click.FloatRange(0, min_open=True), metavar="MB", help="Each worker's limit."
+)
 @click.option(
     "--cache",
     "cache_mb",
     type=click.FloatRange(0),
     metavar="MB",
-    help=f"Of its disk, for an index on S3.  [default: {Settings.cache_mb}]",
+    help=f"Of each worker's disk, for an index on S3.  [default: {Settings.cache_mb}]",
 )
 @click.option("--max-searches", type=COUNT, help=f"At once; more are refused.  [default: {Settings.max_searches}]")
 @click.option("--metrics", metavar="HOST:PORT", help=f"For Prometheus; '' for none.  [default: {Settings.metrics}]")
