@@ -1,56 +1,71 @@
-"""Accuracy and speed on the FID-300 crops, with times in Y. Run it when nothing else runs."""
+"""Accuracy on the FID-300 crops, with times in Y. Time it when nothing else runs."""
 
 import csv
 import statistics
 import tempfile
-import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageOps
 
 import outsole
-from benchmarks.common import FID300, SCALE, markdown, recalls, yardstick
-from outsole.labels import read_labels
+from benchmarks.common import FID300, SCALE, fid300_labels, flags, markdown, with_interval, yardstick
 
 CUTS = (1, 5, 12, 59, 118)
-#: Whether each search is upright, and whether it is exhaustive.
-SEARCHES = {"upright": (True, False), "exhaustive": (True, True), "any-angle": (False, False)}
+
+
+def _turned(picture: Image.Image, rng: Generator) -> Image.Image:
+    """By any angle, on black, grey or white, and half the time mirrored."""
+    picture = ImageOps.mirror(picture) if rng.random() < 0.5 else picture
+    fill = int(rng.choice([0, 128, 255]))
+    return picture.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, expand=True, fillcolor=fill)
+
+
+#: What is done to each crop, and how it is searched.
+SEARCHES: dict[str, tuple[Callable[[Image.Image, Generator], Image.Image] | None, dict[str, Any]]] = {
+    "upright": (None, {"upright": True}),
+    "exhaustive": (None, {"upright": True, "exhaustive": True}),
+    "inverted": (lambda picture, _: ImageOps.invert(picture), {"upright": True}),
+    "any-angle": (None, {}),
+    "turned": (_turned, {}),
+}
+
+
+def _recalls(ranks: list[int]) -> list[str]:
+    return [with_interval([rank <= cut for rank in ranks]) for cut in CUTS]
 
 
 @click.command(help=__doc__)
 @click.argument("searches", nargs=-1, type=click.Choice(list(SEARCHES)))
 @click.option("--model", default="default")
+@click.option("--index", type=Path, help="An index of the references that is already built.")
 @click.option("--cluster")
 @click.option("--every", default=1, help="Take only every n-th probe.")
-def main(searches: tuple[str, ...], model: str, cluster: str | None, every: int) -> None:
-    y = yardstick()
+def main(searches: tuple[str, ...], model: str, index: Path | None, cluster: str | None, every: int) -> None:
+    y, labels = yardstick(), fid300_labels()[::every]
     with (FID300 / "thesis_ranks.csv").open() as file:
-        rows = [
-            ["the thesis's own ranks", *recalls([int(row["rank"]) for row in csv.DictReader(file)][::every], CUTS), ""]
-        ]
+        rows = [["the thesis's own ranks", *_recalls([int(row["rank"]) for row in csv.DictReader(file)][::every])]]
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        report = outsole.build_index(FID300 / "references", folder, SCALE, model=model)
-        seconds, size = time.perf_counter() - started, outsole.index_info(folder).stored_bytes
-        pictures = sum(path.stat().st_size for path in Path(folder).glob("shards/*/rows/pictures/c/0"))
-        click.echo(
-            f"Y = {y:.2f} s. Built {report.references} references in {seconds:.0f} s ({seconds / y:.0f} Y): "
-            f"{(size - pictures) / report.references / 1000:.1f} KB each, "
-            f"and {pictures / report.references / 1000:.1f} KB for its picture.\n"
-        )
-        with outsole.Searcher(folder, cluster=cluster) as searcher:
-            labels = read_labels(FID300 / "labels.csv", set(searcher.ids()))[::every]
+        if not index:
+            outsole.build_index(FID300 / "references", index := Path(folder, "index"), SCALE, model=model)
+        with outsole.Searcher(index, cluster=cluster) as searcher:
             for name in searches or SEARCHES:
-                upright, exhaustive = SEARCHES[name]
-                results = [
-                    searcher.search(probe, SCALE, upright=upright, exhaustive=exhaustive, rank_all=True)
-                    for probe, _ in labels
-                ]
-                ranks = [result.ranking.rank(truth) for result, (_, truth) in zip(results, labels, strict=True)]
-                median = statistics.median(result.seconds for result in results)
-                rows.append([f"`{model}`, {name}", *recalls(ranks, CUTS), f"{median:.2f} s ({median / y:.2f} Y)"])
-                click.echo(" ".join(rows[-1]), err=True)
-    click.echo(markdown(["Search", *(f"@{cut}" for cut in CUTS), "Median time"], rows))
+                (change, options), rng, outcomes = SEARCHES[name], np.random.default_rng(0), []
+                for probe, truth in labels:
+                    if change:
+                        change(Image.open(probe).convert("L"), rng).save(probe := Path(folder, "probe.png"))
+                    result = searcher.search(probe, SCALE, rank_all=True, **options)
+                    outcomes.append((result.ranking.rank(truth), result.seconds, *flags(searcher, result, truth)))
+                ranks, seconds, right, false = map(list, zip(*outcomes, strict=True))
+                time = f"{statistics.median(seconds) / y:.2f} Y"
+                rows.append([name, *_recalls(ranks), with_interval(right), with_interval(false), time])
+                click.echo(" | ".join(rows[-1]), err=True)
+    header = ["Search", *(f"@{cut}" for cut in CUTS), "Right sole flagged", "False flag", "Median time"]
+    click.echo(f"Y = {y:.2f} s\n\n{markdown(header, rows)}")
 
 
 if __name__ == "__main__":

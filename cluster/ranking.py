@@ -12,6 +12,9 @@ from outsole.engine.arrays import Array
 from outsole.engine.contract import Match
 from outsole.index_builder.snapshot import Place
 
+#: At least this many of round 2's best get a close look, which may raise their scores.
+CLOSE_LOOK = 24
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -52,10 +55,12 @@ def rank(crew: Crew, probe: Any, masks: Sequence[Array], top: int, shortlist: in
 
     picks = {hand: own for hand in answers if len(own := listed[hands[listed] == hand])}
     jobs = {hand: (rows[own], hints[own]) for hand, own in picks.items()}
-    scores, matches = np.empty(len(ids)), dict[int, Match]()
-    for hand, scored in crew.ask("match", shared, jobs, top).items():
+    scores, matches, close = np.empty(len(ids)), dict[int, Match](), max(top, CLOSE_LOOK)
+    for hand, scored in crew.ask("match", shared, jobs, close).items():
         scores[picks[hand]] = scored.scores
         matches |= {picks[hand][at]: match for at, match in scored.matches.items()}
+    for n in listed[np.lexsort((ids[listed], -scores[listed]))][:close]:
+        scores[n] = matches[n].score
     listed = listed[np.lexsort((ids[listed], -scores[listed]))]
     return Ranking(
         ids=[name.decode() for name in ids[np.r_[listed, rest]].tolist()],

@@ -29,7 +29,7 @@ from outsole.engine.simd import (
 BLOCK_PX, BLOCK_VALUES = 24, 288
 HALF_BLOCK = BLOCK_VALUES // 2
 #: Stored values are `round(response / step) + zero`: 4 bits for a reference, 7 for a probe.
-REFERENCE_STEP, REFERENCE_ZERO = 0.055, 8
+REFERENCE_STEP, REFERENCE_ZERO = 0.045, 8
 PROBE_STEP, PROBE_ZERO = 0.01, 64
 #: A block is correlated at TILE x TILE places at once, and a map has that many blank cells around it.
 TILE = 8

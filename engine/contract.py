@@ -56,7 +56,7 @@ class Model(Protocol):
         """Round 2: the score of one impression's exact match."""
 
     def match(self, probe: Any, structure: Array, hints: Array) -> Match:
-        """The same score, with the pose and the parts that made it."""
+        """A close look at one of the best: that score or a higher one, with the pose and the parts that made it."""
 
     def by_chance(self, probe: Any, scores: Array, references: int) -> Array | None:
         """For each of the shortlist's scores, how many of so many unrelated references would reach it, if known."""

@@ -9,7 +9,7 @@ from outsole.engine import symmetry
 from outsole.engine.arrays import Array
 from outsole.engine.kernels import inner, kernel
 from outsole.engine.params import Params
-from outsole.engine.products import ROWS, multiply, pack
+from outsole.engine.products import ROWS, multiply, pack, product
 from outsole.engine.scan import BLANK, MAX_PARTS, TABLE_LIMIT
 from outsole.engine.simd import cast, full, load, maximum, minimum, store, total, view
 
@@ -17,6 +17,10 @@ PART_PX = 16
 #: Whole numbers for each unit of a response.
 LEVELS = 8192
 LANES = 16
+
+
+def _levels(responses: Array) -> Array:
+    return np.rint(responses * LEVELS).astype(np.int16)
 
 
 def reference_patches(cells: Array) -> Array:
@@ -98,7 +102,7 @@ class Dictionary:
         """(n, m) int16 codes of (2 n, 2 m, C) cells, with BLANK where the reference is blank."""
         patches = reference_patches(cells)
         strength = np.linalg.norm(patches, axis=2).ravel()
-        codes = (patches.reshape(len(strength), -1) @ self.atoms.T).argmax(1).astype(np.int16)
+        codes = product(_levels(patches).reshape(len(strength), -1), self._packed).argmax(1).astype(np.int16)
         codes[strength < self.params.min_strength] = BLANK
         codes[np.argsort(-strength, kind="stable")[MAX_PARTS:]] = BLANK
         return codes.reshape(patches.shape[:2])
@@ -110,7 +114,7 @@ class Dictionary:
         At each node the usual mix averages 0, as does everything outside the probe.
         """
         params = self.params
-        cells = np.pad(np.rint(responses * LEVELS).astype(np.int16), [(0, 0), (0, ROWS), (0, 0)])
+        cells = np.pad(_levels(responses), [(0, 0), (0, ROWS), (0, 0)])
         gain, hidden = params.sharpness * self._step / LEVELS, (1 - params.visible) / params.visible
         seen = cv2.dilate(responses.any(2).astype(np.uint8), np.ones((3, 3), np.uint8))
         return _table(cells, seen, self._packed, gain, self.prior, hidden, weight / params.table_step_nats)

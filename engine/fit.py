@@ -27,7 +27,8 @@ def unpack(structure: Array) -> tuple[Array, Array]:
     """The blocks and the parts' deviations that `reference.pack` stored."""
     rows, columns = np.int64(structure[0]), np.int64(structure[1])
     end = 2 + rows * columns * HALF_BLOCK
-    return structure[2:end].reshape(rows, columns, HALF_BLOCK), structure[end:].reshape(rows - 1, columns - 1)
+    deviations = structure[end : end + (rows - 1) * (columns - 1)]
+    return structure[2:end].reshape(rows, columns, HALF_BLOCK), deviations.reshape(rows - 1, columns - 1)
 
 
 @kernel

@@ -16,7 +16,7 @@ from outsole.engine.contract import PART, Encoding, Match
 from outsole.engine.dictionary import Dictionary
 from outsole.engine.errors import InputError
 from outsole.engine.geometry import PX_PER_CM, Pose, similarity
-from outsole.engine.hints import FIELD_BITS, best_hints
+from outsole.engine.hints import FIELD_BITS, best_hints, frame_hints, frame_of
 from outsole.engine.params import Params
 from outsole.engine.probe import Probe, prepare
 from outsole.engine.scan import BLANK, Codes
@@ -54,7 +54,7 @@ class LearnedModel:
         return asdict(self.params)
 
     @cached_property
-    def _covariance(self) -> Array:
+    def _covariance(self) -> tuple[Array, float]:
         return reference.part_covariance(self._arrays["lags"])
 
     def encode(self, image: Array) -> Encoding:
@@ -62,14 +62,14 @@ class LearnedModel:
         codes = self.dictionary.encode(cells)
         if (codes == BLANK).all():
             raise InputError("it shows no tread pattern. Use a clearer impression.")
-        return Encoding(codes, reference.pack(cells, self._covariance))
+        return Encoding(codes, reference.pack(cells, codes, self._covariance))
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
         return prepare(self.basis, self.dictionary, self.params, image, area, upright, gallery)
 
     def scan(self, probe: Probe, codes: Codes) -> tuple[Array, Array]:
         shape = len(probe.frames) // len(self.params.sizes), len(self.params.sizes)
-        hints = best_hints(probe.tables, probe.rough, shape, probe.keep, probe.hints, codes)
+        hints = best_hints(probe.tables, probe.rough, shape, probe.keep, probe.hints + 1, codes)
         return hints[:, 0] >> 3 * FIELD_BITS, hints
 
     def _best_fit(self, probe: Probe, structure: Array, hints: Array) -> tuple[float, Array, int, Any]:
@@ -81,18 +81,24 @@ class LearnedModel:
         )
 
     def score(self, probe: Probe, structure: Array, hints: Array) -> float:
-        return self._best_fit(probe, structure, hints)[0]
+        return self._best_fit(probe, structure, hints[: probe.hints])[0]
 
     def by_chance(self, probe: Probe, scores: Array, references: int) -> Array:
         rivals, drawn = scores, references
         if references < FEW_REFERENCES:
-            _, hints = self.scan(probe, Codes.pack(list(self._arrays["decoy_codes"])))
-            decoys = [self.score(probe, *pair) for pair in zip(self._arrays["decoy_structures"], hints, strict=True)]
+            structures = self._arrays["decoys"]
+            _, hints = self.scan(probe, Codes.pack([reference.codes_of(structure) for structure in structures]))
+            decoys = [self.score(probe, *pair) for pair in zip(structures, hints, strict=True)]
             rivals, drawn = np.append(scores, decoys), references + len(decoys)
         return by_chance(scores, rivals, drawn, references, self.params.chance_exponent, self.params.chance_offset_nats)
 
     def match(self, probe: Probe, structure: Array, hints: Array) -> Match:
-        score, pose, orientation, maps = self._best_fit(probe, structure, hints)
+        codes, sizes = Codes.pack([reference.codes_of(structure)]), len(self.params.sizes)
+        shifts = (
+            frame_hints(probe.tables, frame, codes.grids, codes.starts(), codes.shapes, 1, self.params.close_shifts)[0]
+            for frame in sorted({*(frame_of(hints) // sizes * sizes + sizes // 2).tolist()})
+        )
+        score, pose, orientation, maps = self._best_fit(probe, structure, np.concatenate([hints, *shifts]))
         cells, scores = parts.backtrack(*maps, self._tree)
         centres = (maps[0][:, :2] + 1 - structure[:2] / 2) * BLOCK_PX
         moves = cells @ np.linalg.inv(probe.views.to_cells[orientation]).T

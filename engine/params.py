@@ -10,7 +10,7 @@ class Params:
     upright_angles_deg: tuple[float, ...] = (-13, 0, 13)
     sizes: tuple[float, ...] = (0.86, 1, 1.14)
     #: Evidence at a size ratio r is weighted by exp(-(log r / size_spread) ** 2).
-    size_spread: float = 0.5
+    size_spread: float = 0.4
 
     # Round 1.
     #: A reference's 16 px patch with weaker responses is blank, and gets no code.
@@ -28,12 +28,14 @@ class Params:
     # Round 2.
     hints: int = 4
     upright_hints: int = 2
-    refine_angles_deg: tuple[float, ...] = (0, -2.5, 2.5, -5, 5, -7.5, 7.5)
+    #: A close look starts from this many shifts in each orientation. The scan often misplaces a faint print.
+    close_shifts: int = 6
+    refine_angles_deg: tuple[float, ...] = (0, -1.5, 1.5, -3, 3, -5, 5, -7.5, 7.5)
     refine_sizes: tuple[float, ...] = (1, 0.973, 1.028, 0.946, 1.057, 0.917, 1.087, 0.88)
     #: See `parts.Tree`.
     part_slope: float = 0.6
     part_offset_nats: float = -0.9
-    part_convexity: float = 0.2
+    part_convexity: float = 0.35
     part_cost_nats: float = 0.04
     region_cost_nats: float = 0.12
 

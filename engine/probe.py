@@ -24,11 +24,11 @@ class Probe:
     """Poses here are about `centre`, the middle of the area that is searched."""
 
     views: Views
-    tables: tuple[Array, ...]  #: each view's table for the scan, sizes varying fastest
+    tables: tuple[Array, ...]  #: each view's (codes, rows, columns) table for the scan, sizes varying fastest
     rough: tuple[Array, ...]  #: the same at half the resolution, for a gallery too large to scan in every frame
     keep: int  #: how many frames of each impression then get the full scan
     frames: Array  #: (n, 2, 3): for each symmetry and table, from pixels about its corner to the probe's
-    hints: int  #: how many orientations of each impression round 2 tries
+    hints: int  #: how many orientations of each impression round 2 tries; the close look gets one more
     centre: Array  #: in pixels from the picture's centre
 
     def __post_init__(self) -> None:
@@ -49,6 +49,10 @@ def _views(maps: list[Array], linear: Array, symmetries: int) -> Views:
         linear=np.concatenate([linear @ symmetry.matrix(g) for g in range(symmetries)]),
         order=np.repeat([symmetry.move_responses(block, g).ravel() for g in range(symmetries)], len(linear), 0),
     )
+
+
+def _by_code(table: Array) -> Array:
+    return cv2.transpose(table.reshape(-1, table.shape[2])).reshape(-1, *table.shape[:2])
 
 
 def _frames(tables: tuple[Array, ...], linear: Array, symmetries: int) -> Array:
@@ -85,8 +89,8 @@ def prepare(
     keep = max(params.scan_budget // max(gallery, 1), len(frames) // params.most_frames_skipped, 2)
     return Probe(
         _views([cells for pair in maps for cells in pair], linear, symmetries),
-        tables,
-        tuple(halved(table, dictionary.prior) for table in tables if 2 * keep < len(frames)),
+        tuple(map(_by_code, tables)),
+        tuple(_by_code(halved(table, dictionary.prior)) for table in tables if 2 * keep < len(frames)),
         keep,
         frames,
         params.upright_hints if upright else params.hints,

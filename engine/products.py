@@ -55,3 +55,11 @@ def multiply(values: Array, start: int, stride: int, rows: int, offsets: Array, 
             store(out, at + 3 * width, cast(d, np.float32))
             store(out, at + 4 * width, cast(e, np.float32))
             store(out, at + 5 * width, cast(f, np.float32))
+
+
+def product(values: Array, weights: Array) -> Array:
+    """(n, K) int16 times packed weights, in their steps."""
+    padded, width = np.pad(values, [(0, ROWS), (0, 0)]), values.shape[1]
+    out = np.empty((len(padded), len(weights) * COLUMNS), np.float32)
+    multiply(padded.reshape(-1, 1, width), 0, width, len(values), np.arange(0, width, 2), weights, out)
+    return out[:-ROWS]

@@ -8,6 +8,8 @@ from outsole.engine.basis import CHANNELS, Basis
 from outsole.engine.blocks import BLOCK_PX, BLOCK_VALUES, HALF_BLOCK, REFERENCE_STEP, REFERENCE_ZERO
 from outsole.engine.contrast import normalise
 from outsole.engine.parts import DEVIATION_STEP
+from outsole.engine.products import pack as pack_weights
+from outsole.engine.products import product
 
 #: The frame is whole blocks of 24 px and whole dictionary parts of 16 px.
 FRAME_STEP_PX = 2 * BLOCK_PX
@@ -22,27 +24,32 @@ def measure(basis: Basis, image: Array) -> Array:
     return basis.view(normalise(image / np.float32(255)), np.ones_like(image), np.eye(2), cells, step=2)
 
 
-def part_covariance(lags: Array) -> Array:
-    """The second moments of a part's values, from the (11, 11, C, C) ones of two cells at each offset."""
+def part_covariance(lags: Array) -> tuple[Array, float]:
+    """The packed second moments of a part's values, from the (11, 11, C, C) ones of two cells at each offset."""
     y, x = np.divmod(np.arange(PART_CELLS**2), PART_CELLS)
     pairs = lags[y - y[:, None] + PART_CELLS - 1, x - x[:, None] + PART_CELLS - 1]
-    return pairs.transpose(2, 0, 3, 1).reshape(CHANNELS * len(y), -1).astype(np.float32)
+    return pack_weights(pairs.transpose(2, 0, 3, 1).reshape(CHANNELS * len(y), -1).astype(np.float32))
 
 
-def deviations(cells: Array, covariance: Array) -> Array:
-    """The standard deviation of each part's product with unrelated prints."""
-    windows = sliding_window_view(cells, (PART_CELLS, PART_CELLS), (0, 1))[::3, ::3]
-    values = windows.reshape(-1, len(covariance))
-    variance = np.einsum("ij,ij->i", values @ covariance, values).reshape(windows.shape[:2])
+def deviations(levels: Array, covariance: tuple[Array, float]) -> Array:
+    """The standard deviation of each part's product with unrelated prints, from cells in int16 REFERENCE_STEPs."""
+    windows, (weights, step) = sliding_window_view(levels, (PART_CELLS, PART_CELLS), (0, 1))[::3, ::3], covariance
+    values = windows.reshape(-1, CHANNELS * PART_CELLS**2)
+    variance = (product(values, weights) * values).sum(1).reshape(windows.shape[:2]) * (step * REFERENCE_STEP**2)
     return np.sqrt(variance.clip(0) + DEVIATION_FLOOR**2)
 
 
-def pack(cells: Array, covariance: Array) -> Array:
-    """Two bytes for the rows and columns of blocks, the blocks as `blocks.on_probe` takes them, and the deviations."""
+def pack(cells: Array, codes: Array, covariance: tuple[Array, float]) -> Array:
+    """Two bytes for the rows and columns of blocks, the blocks, their parts' deviations, and the scan's codes."""
     rows, columns = cells.shape[0] // 3, cells.shape[1] // 3
-    levels = np.rint(cells / REFERENCE_STEP).clip(-7, 7)
-    spread = np.rint(deviations(levels * np.float32(REFERENCE_STEP), covariance) / DEVIATION_STEP).clip(1, 255)
+    levels = np.rint(cells / REFERENCE_STEP).clip(-7, 7).astype(np.int16)
+    spread = np.rint(deviations(levels, covariance) / DEVIATION_STEP).clip(1, 255)
     stored = (levels + REFERENCE_ZERO).astype(np.uint8).reshape(rows, 3, columns, 3, CHANNELS).swapaxes(1, 2)
     halves = stored.reshape(-1, BLOCK_VALUES // HALF_BLOCK, HALF_BLOCK)
-    pieces = [rows, columns], (halves[:, 0] | halves[:, 1] << 4).ravel(), spread.ravel()
-    return np.concatenate(pieces, dtype=np.uint8, casting="unsafe")
+    pieces = [rows, columns], halves[:, 0] | halves[:, 1] << 4, spread, codes.astype("<i2").view(np.uint8)
+    return np.concatenate(pieces, None, dtype=np.uint8, casting="unsafe")
+
+
+def codes_of(structure: Array) -> Array:
+    rows, columns = (int(blocks) * 3 // 2 for blocks in structure[:2])
+    return structure[-2 * rows * columns :].copy().view("<i2").reshape(rows, columns)

@@ -7,13 +7,12 @@ parts' runs, shifted by whole rows and added up in vector registers. The columns
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from outsole.engine import symmetry
 from outsole.engine.arrays import Array
 from outsole.engine.kernels import inner, kernel
-from outsole.engine.simd import cast, full, largest, load, minimum, store
+from outsole.engine.simd import cast, full, largest, load, maximum, minimum, store
 
 #: A table's values lie within this limit, so that GROUP of them add up within one byte.
 TABLE_LIMIT, GROUP = 15, 8
@@ -62,14 +61,23 @@ class Runs(NamedTuple):
     columns: int
 
 
+@kernel
+def _gather(table: Array, nodes: Array) -> Array:
+    values = np.zeros((len(table) + 1) * (LANES + len(nodes)) + LANES, np.int8)
+    for code in range(len(table)):
+        first = code * (LANES + len(nodes)) + LANES
+        for n in range(len(nodes)):
+            values[np.uint64(first + n)] = table[code, nodes[n]]
+    return values
+
+
 def lay_out(table: Array, g: int) -> Runs:
-    """From a probe's (rows, columns, codes) int8 table, the runs of that probe moved by symmetry `g`."""
-    moved = symmetry.move(table, g)
-    rows, columns, codes = moved.shape
-    nodes = np.zeros((LANES + rows * columns, codes + 1), np.int8)
-    nodes[LANES:].reshape(rows, columns, -1)[..., :codes] = moved
-    origins = np.append(codes, symmetry.channel_order(codes, g)) * len(nodes) + LANES
-    return Runs(np.append(cv2.transpose(nodes), np.zeros(LANES, np.int8)), origins, rows, columns)
+    """From a probe's (codes, rows, columns) int8 table, the runs of that probe moved by symmetry `g`."""
+    nodes = symmetry.move(np.arange(table[0].size, dtype=np.uint32).reshape(table.shape[1:]), g)
+    origins = np.append(len(table), symmetry.channel_order(len(table), g)) * (LANES + nodes.size) + LANES
+    flat = table.reshape(len(table), -1)
+    flat.flags.writeable = False
+    return Runs(_gather(flat, nodes.flatten()), origins, *nodes.shape)
 
 
 @inner
@@ -78,27 +86,45 @@ def _shift_range(table_side: int, side: int, overhang: int) -> tuple[int, int]:
     return min(0, table_side - side) - overhang, abs(table_side - side) + 2 * overhang + 1
 
 
+@inner
+def _take_peak(scores: Array, rows: int, line: int) -> tuple[int, int, int]:
+    """The highest score, its row and its column. It and its neighbours then become the lowest value."""
+    highest, at = load(scores, 0, 16), 0
+    for start in range(16, rows * line, 16):
+        highest = maximum(highest, load(scores, start, 16))
+    peak = largest(highest)
+    while largest(load(scores, at, 16)) != peak:
+        at += 16
+    while scores[at] != peak:
+        at += 1
+    for row in range(max(0, at // line - 1), min(rows, at // line + 2)):
+        for column in range(max(0, at % line - 1), min(line, at % line + 2)):
+            scores[row * line + column] = -32768
+    return peak, at // line, at % line
+
+
 @kernel
 def scan(
-    runs: Runs, grids: Array, starts: Array, shapes: Array, chosen: Array, overhang: tuple[int, int], stride: int
+    runs: Runs, grids: Array, starts: Array, shapes: Array, overhang: tuple[int, int], stride: int, peaks: int
 ) -> Array:
-    """The best (score, row shift, column shift) of each `chosen` impression, as (n, 3) int32.
+    """The best `peaks` of each grid that begins at `starts`, as (n, peaks, 3) int32: score, row shift, column shift.
 
-    Of the grid of every `stride`-th row and column, the part at (row, column) adds `table[row + row shift, column +
-    column shift, code]`, or 0 outside the table. The smaller of table and grid may stick out of the larger by
-    `overhang` rows and columns. The first shift in raster order wins a tie.
+    Of the grid of every `stride`-th row and column, the part at (row, column) adds `table[code, row + row shift,
+    column + column shift]`, or 0 outside the table. The smaller of table and grid may stick out of the larger by
+    `overhang` rows and columns. The first shift in raster order wins a tie, and no peak is next to a better one.
     """
     values, code_origins, rows, columns = runs
-    best = np.empty((len(chosen), 3), np.int32)
-    origins, sums, line = np.empty(0, np.int64), np.empty(0, np.int16), np.empty(16, np.int16)
+    best = np.empty((len(shapes), peaks, 3), np.int32)
+    origins, sums, scores = np.empty(0, np.int64), np.empty(0, np.int16), np.empty(0, np.int16)
     lanes, inside = np.arange(16, dtype=np.int16), np.zeros(columns + 32, np.int16)
     inside[16:-16] = -1
-    for k, n in enumerate(chosen):
+    for n in range(len(shapes)):
         height, width = -(-shapes[n, 0] // stride), -(-shapes[n, 1] // stride)
         top, down = _shift_range(rows, height, overhang[0])
         left, across = _shift_range(columns, width, overhang[1])
-        pitch = down * columns + LANES
-        if len(origins) < width * height or len(sums) < width * pitch + 32:
+        pitch, line = down * columns + LANES, (across + 15) // 16 * 16
+        if len(origins) < width * height or len(sums) < width * pitch + 32 or len(scores) < down * line:
+            scores = np.empty(2 * down * line, np.int16)
             origins, sums = np.empty(2 * width * height, np.int64), np.empty(2 * width * pitch + 32, np.int16)
         for row in range(height):
             at, shift = starts[n] + row * stride * shapes[n, 1], (row + top) * columns
@@ -121,21 +147,16 @@ def scan(
                     wide += cast(narrow, np.int16)
                 store(sums, 16 + column * pitch + at, wide)
 
-        peak = -(1 << 16)
         for row in range(down):
             for shift in range(left, left + across, 16):
-                scores = full(np.int16(0), 16)
+                total = full(np.int16(0), 16)
                 for column in range(max(0, -15 - shift), min(width, columns - shift)):
                     at = 16 + column + shift
-                    scores += load(sums, at + column * pitch + row * columns, 16) & load(inside, at, 16)
+                    total += load(sums, at + column * pitch + row * columns, 16) & load(inside, at, 16)
                 # The ceiling is the highest value in the lanes that are shifts, and the lowest in the others.
                 ceiling = ((load(lanes, 0, 16) + (shift - left - across)) >> 15) + 32768
-                highest = largest(minimum(scores, ceiling))
-                if highest > peak:
-                    peak, best[k, 1], best[k, 2] = highest, top + row, shift
-                    store(line, 0, scores)
-        lane = 0
-        while line[lane] != peak:
-            lane += 1
-        best[k, 0], best[k, 2] = peak, best[k, 2] + lane
+                store(scores, row * line + shift - left, minimum(total, ceiling))
+        for k in range(peaks):
+            peak, row, column = _take_peak(scores, down, line)
+            best[n, k, 0], best[n, k, 1], best[n, k, 2] = peak, top + row, left + column
     return best

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 from numba import config
 from threadpoolctl import ThreadpoolController
@@ -16,9 +18,23 @@ Result = TypeVar("Result")
 THREADS: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
-@cache
-def _pool() -> tuple[ThreadPoolExecutor, ThreadpoolController]:
-    return ThreadPoolExecutor(THREADS, "outsole"), ThreadpoolController()
+_pool, _libraries = cache(lambda: ThreadPoolExecutor(THREADS, "outsole")), cache(ThreadpoolController)
+#: An entry for each running call of `parallel`: the limit that the first of them set.
+_limits: list[Any] = []
+_counting = Lock()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    with _counting:
+        _limits.append(_limits[0] if _limits else _libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _counting:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 def parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -26,12 +42,11 @@ def parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
     BLAS is held to one thread meanwhile: its own threads would only compete with ours.
     """
-    pool, libraries = _pool()
     pending: deque[Future[Result]] = deque()
-    with libraries.limit(limits=1, user_api="blas"):
+    with _one_blas_thread():
         try:
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(_pool().submit(function, item))
                 if len(pending) > 4 * THREADS:
                     yield pending.popleft().result()
             while pending:

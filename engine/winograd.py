@@ -23,8 +23,10 @@ SPARE_CELLS = 8
 
 
 def transform_filters(filters: Array) -> tuple[Array, float]:
-    """(3, 3, C, C) to 36 packed matrices, and their step."""
-    return pack(np.tensordot(np.kron(FILTER, FILTER).astype(np.float32), filters.reshape(9, *filters.shape[2:]), 1))
+    """(3, 3, C, C) to 36 packed matrices, and their step. BLAS would round differently with each number of threads."""
+    return pack(
+        np.einsum("ij,jkl->ikl", np.kron(FILTER, FILTER).astype(np.float32), filters.reshape(9, *filters.shape[2:]))
+    )
 
 
 @inner

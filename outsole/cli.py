@@ -89,6 +89,7 @@ def synth(folder: Path, references: int, probes: int, seed: int) -> None:
     help="Search only references with this metadata, or a blank there. Repeat it for other columns or values.",
 )
 @click.option("--top", type=click.IntRange(1), default=12, show_default=True, help="How many hits to list.")
+@click.option("--at-once", type=click.IntRange(1), default=1, help="Overlap this many searches, for throughput.")
 @format_option("json", "csv")
 @click.option("--picture", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw one probe's first hits.")
 def search(
@@ -109,17 +110,14 @@ def search(
         raise click.UsageError("--picture draws one probe. Give only that one.")
     require_scale(scale, probes[0])
     from outsole import output
-    from outsole.index_builder.filters import select
 
     results, errors = [], []
     with outsole.Searcher(index, cluster=cluster, version=version) as searcher:
-        select(searcher.snapshot(), options["where"])  # A wrong filter is one error, not one for each probe.
-        for probe in probes:
-            try:
-                results.append(searcher.search(probe, scale, **options))
-            except outsole.InputError as error:
-                errors.append(str(error))
+        for result in searcher.search_many(probes, scale, **options):
+            if isinstance(result, outsole.InputError):
+                errors.append(str(result))
                 continue
+            results.append(result)
             if form == "table":
                 click.echo(output.search_table(results[-1]))
         if form == "json":

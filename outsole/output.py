@@ -26,7 +26,7 @@ UNKNOWN = "?"
 
 def _hit(hit: Hit) -> dict[str, Any]:
     parts = {"parts_found": int(hit.parts["found"].sum()), "parts": len(hit.parts)}
-    facts = {"metadata": hit.metadata, "unknown": hit.unknown}
+    facts = {"by_chance": hit.by_chance, "strong": hit.strong, "metadata": hit.metadata, "unknown": hit.unknown}
     return {"rank": hit.rank, "id": hit.id, "score": hit.score, **asdict(hit.pose), **parts, **facts}
 
 
@@ -39,12 +39,23 @@ def _headed(ours: list[str], columns: list[str]) -> list[str]:
     return [*ours, *(f"{column} (metadata)" if column.casefold() in ours else column for column in columns)]
 
 
+def verdict(result: SearchResult) -> list[str]:
+    """What a reader must know of the list, in sentences."""
+    lines = [f"Sizes from {result.sizes[0]:.2f} to {result.sizes[1]:.2f} times each reference's were searched."]
+    if result.hits[0].by_chance is not None:
+        lines.append("By chance: how many unrelated references would be expected to score as well.")
+        if not result.hits[0].strong:
+            lines.append("There is no strong candidate. That excludes no sole, listed or not.")
+    return [*lines, "The score only ranks candidates. It is not the weight of evidence for an identification."]
+
+
 def search_table(result: SearchResult) -> str:
     rows = [
         (
             hit.rank,
             hit.id,
             f"{hit.score:.1f}",
+            "" if hit.by_chance is None else f"{float(f'{hit.by_chance:.2g}'):g}{' strong' * hit.strong}",
             f"{round(hit.pose.angle_deg):+d}",
             f"{hit.pose.size:.2f}",
             "yes" if hit.pose.mirrored else "no",
@@ -53,7 +64,9 @@ def search_table(result: SearchResult) -> str:
         )
         for hit in result.hits
     ]
-    header = _headed(["rank", "id", "score", "angle", "size", "mirrored", "parts found"], _columns([result]))
+    header = _headed(
+        ["rank", "id", "score", "by chance", "angle", "size", "mirrored", "parts found"], _columns([result])
+    )
     where = " and ".join(f"{column} is {' or '.join(values)}" for column, values in result.where.items())
     lines = [
         printable(
@@ -61,6 +74,7 @@ def search_table(result: SearchResult) -> str:
             f"of version {result.version}{f', where {where},' * bool(where)} in {result.seconds:.2f} s"
         ),
         as_table([header, *rows]),
+        *verdict(result),
     ]
     if any(hit.unknown for hit in result.hits):
         lines.append(f"{UNKNOWN} marks a blank in a filtered column: that reference was not ruled out.")
@@ -74,7 +88,10 @@ def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
         {
             "probe": result.probe,
             "scale": asdict(result.scale),
-            **{name: getattr(result, name) for name in ("version", "references", "searched", "purged", "where")},
+            **{
+                name: getattr(result, name)
+                for name in ("version", "references", "searched", "purged", "where", "sizes")
+            },
             "seconds": result.seconds,
             "hits": [_hit(hit) for hit in result.hits],
         }
@@ -86,12 +103,14 @@ def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
 def search_csv(results: Sequence[SearchResult]) -> str:
     columns = _columns(results)
     header = ["probe", *HIT_COLUMNS, "ppcm", "scale_source", "version", "searched", "references", "unknown"]
+    header += ["by_chance", "strong", "smallest_size", "largest_size"]
     rows = [
         [
             str(result.probe),
             *map(_hit(hit).get, HIT_COLUMNS),
             *(result.scale.ppcm, result.scale.source, result.version, result.searched, result.references),
             ", ".join(hit.unknown),
+            *(hit.by_chance, hit.strong, *result.sizes),
             *(hit.metadata.get(column, "") for column in columns),
         ]
         for result in results

@@ -1,10 +1,12 @@
 """Search an index with an image file."""
 
 import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 
 from outsole.cluster.fleet import Fleet, InProcessFleet
 from outsole.cluster.ranking import Ranking, rank
@@ -21,7 +23,9 @@ from outsole.index_builder.store import open_store
 from outsole.index_builder.versions import Newest, read_versions
 
 #: How many of the scan's best references get the exact match.
-SHORTLIST = 300
+SHORTLIST = 600
+#: A hit is a strong candidate if fewer unrelated references than this would be expected to score as well.
+STRONG_BELOW = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class Hit:
     parts: Array = field(repr=False, compare=False)  #: `reference_cm`, `probe_cm`, `score` and `found` of each
     metadata: dict[str, str] = field(default_factory=dict, hash=False)  #: every column of the index
     unknown: tuple[str, ...] = ()  #: the filtered columns in which it is blank, and so was not ruled out
+    #: How many unrelated references, of so many, would be expected to score as well. The thesis's models give None.
+    by_chance: float | None = None
+
+    @property
+    def strong(self) -> bool:
+        """Whether it stands well clear of chance. That it does not excludes no sole."""
+        return self.by_chance is not None and self.by_chance < STRONG_BELOW
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class SearchResult:
     searched: int  #: those of them that passed the filter
     purged: int  #: how many more that version had when it was published
     where: dict[str, tuple[str, ...]]
+    sizes: tuple[float, float]  #: the range that was searched, of the print's size over each reference's
     hits: tuple[Hit, ...]
     ranking: Ranking = field(repr=False, compare=False)
 
@@ -140,13 +152,14 @@ class Searcher:
             masks, searched, conditions = filters.select(snapshot, where)
             shortlist = searched if exhaustive or not model.has_scan else max(SHORTLIST, top)
             with self._fleet.crew(manifest) as crew:
-                prepared = model.prepare(image, area, upright)
+                prepared = model.prepare(image, area, upright, 0 if exhaustive else searched)
                 ranking = rank(crew, prepared, masks, top, shortlist, searched if rank_all else shortlist)
-            hits = []
+            hits, expected = [], model.by_chance(prepared, ranking.scores, searched)
             for n, (place, match) in enumerate(ranking.matches):
                 facts = snapshot.metadata(place)
                 unknown = tuple(column for column in conditions if not facts[column])
-                hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, facts, unknown))
+                chance = None if expected is None else float(expected[n])
+                hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, facts, unknown, chance))
             return SearchResult(
                 probe=path,
                 scale=scale,
@@ -156,6 +169,7 @@ class Searcher:
                 searched=searched,
                 purged=manifest.purged,
                 where=conditions,
+                sizes=model.size_range,
                 hits=tuple(hits),
                 ranking=ranking,
             )
@@ -167,6 +181,25 @@ class Searcher:
             except StoreError:
                 if self.snapshot(version).manifest == snapshot.manifest:  # Otherwise its files may have been pruned.
                     raise
+
+    def search_many(
+        self, probes: Iterable[StrPath], scale: Scale | None, *, at_once: int = 3, **options: Any
+    ) -> Iterator[SearchResult | InputError]:
+        """`search` for each probe in one version, in order. A probe that cannot be used gives its error.
+
+        `at_once` searches overlap, so that one's reading and waiting hide behind another's arithmetic.
+        """
+        snapshot = self.snapshot(options.pop("version", None))
+        filters.select(snapshot, options.get("where"))  # A wrong filter is one error, not one for each probe.
+
+        def one(probe: StrPath) -> SearchResult | InputError:
+            try:
+                return self.search(probe, scale, version=snapshot.manifest.version, **options)
+            except InputError as error:
+                return error
+
+        with ThreadPoolExecutor(at_once) as threads:
+            yield from threads.map(one, probes)
 
     def ids(self, *, version: int | None = None) -> list[str]:
         return self.snapshot(version).ids()

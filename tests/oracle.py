@@ -41,20 +41,23 @@ def table(responses, atoms, prior, sharpness, visible):
     return out
 
 
-def scan(table, grid, overhang):
-    """The best (score, row shift, column shift) of one grid of codes."""
-    rows, columns, _ = table.shape
+def scan(table, grid, overhang, peaks):
+    """The best few [score, row shift, column shift] of one grid of codes, none next to a better one."""
+    _, rows, columns = table.shape
     spare = (rows - grid.shape[0], columns - grid.shape[1])
     shifts = [range(min(0, n) - over, max(0, n) + over + 1) for n, over in zip(spare, overhang, strict=True)]
     scores = {}
     for down, across in itertools.product(*shifts):
         scores[down, across] = sum(
-            int(table[y + down, x + across, grid[y, x]])
+            int(table[grid[y, x], y + down, x + across])
             for y, x in np.argwhere(grid >= 0)
             if 0 <= y + down < rows and 0 <= x + across < columns
         )
-    best = max(scores, key=scores.get)
-    return scores[best], *best
+    found = []
+    for down, across in sorted(scores, key=lambda shift: -scores[shift]):
+        if all(max(abs(down - y), abs(across - x)) > 1 for _, y, x in found):
+            found.append([scores[down, across], down, across])
+    return found[:peaks]
 
 
 def block_product(block, probe, y, x):

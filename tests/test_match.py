@@ -20,7 +20,7 @@ def views_of(levels, linear):
 
 
 def packed(cells):
-    structure = reference.pack(cells, np.eye(1152, dtype=np.float32))
+    structure = reference.pack(cells, np.empty(0), reference.part_covariance(np.zeros((11, 11, 32, 32)) + 1))
     structure.flags.writeable = False
     return fit.unpack(structure)[0]
 
@@ -55,8 +55,8 @@ def test_block_maps_match_oracle_across_the_border(g):
 def test_the_strongest_responses_do_not_overflow(sign):
     """No cell is longer than 1, which 32 values of 0.18 exceed."""
     views = views_of(np.full((21, 21, 32), 18), np.eye(2))
-    seen = blocks.on_probe(packed(np.full((6, 6, 32), sign * 0.22)), views, 0, np.eye(2, 3))
-    np.testing.assert_allclose(blocks.block_maps(seen, views, 0), sign * 288 * 0.22 * 0.18, rtol=1e-5)
+    seen = blocks.on_probe(packed(np.full((6, 6, 32), sign * 0.18)), views, 0, np.eye(2, 3))
+    np.testing.assert_allclose(blocks.block_maps(seen, views, 0), sign * 288 * 0.18 * 0.18, rtol=1e-5)
 
 
 @pytest.mark.parametrize("g", [0, 3, 6])
@@ -72,9 +72,10 @@ def test_the_vote_recovers_a_planted_pose(model, g):
 
 
 def test_deviations_match_oracle(model):
-    cells, lags = np.random.default_rng(0).normal(0, 0.12, (9, 6, 32)), model.arrays()["lags"]
-    expected = [np.hypot(oracle.deviation(cells[y : y + 6], lags), reference.DEVIATION_FLOOR) for y in (0, 3)]
-    np.testing.assert_allclose(reference.deviations(cells, reference.part_covariance(lags))[:, 0], expected, rtol=1e-4)
+    levels, lags = np.random.default_rng(0).integers(-7, 8, (9, 6, 32), np.int16), model.arrays()["lags"]
+    own = [oracle.deviation(levels[y : y + 6] * blocks.REFERENCE_STEP, lags) for y in (0, 3)]
+    deviations = reference.deviations(levels, reference.part_covariance(lags))[:, 0]
+    np.testing.assert_allclose(deviations, np.hypot(own, reference.DEVIATION_FLOOR), rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(6))

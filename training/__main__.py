@@ -25,17 +25,18 @@ def complete(arrays: dict[str, Array]) -> dict[str, Array]:
     soles = list(parallel(lambda number: reference.measure(basis, cases.reference(SEED, number)), range(SOLES)))
     arrays = arrays | fit_dictionary(soles) | {"lags": fit_lags(soles[: SOLES // 4])}
     model = LearnedModel(arrays, {})
-    codes, structures = zip(*(model.encode(cases.reference(SEED, SOLES + n)) for n in range(DECOYS)), strict=True)
-    return arrays | {"decoy_codes": np.stack(codes), "decoy_structures": np.stack(structures)}
+    return arrays | {
+        "decoys": np.stack([model.encode(cases.reference(SEED, SOLES + n)).structure for n in range(DECOYS)])
+    }
 
 
 @click.command(help=__doc__)
-@click.option("--steps", default=9000, show_default=True)
+@click.option("--steps", default=5700, show_default=True)
 @click.option("--checkpoint", type=Path, default=ROOT / "runs/basis.pt", help="Training resumes from this file.")
 @click.option("--out", type=Path, default=ROOT / "index_builder/models/default.npz")
 def main(steps: int, checkpoint: Path, out: Path) -> None:
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    arrays = complete(train(checkpoint, steps, decay_steps=max(1, steps // 2)).export())
+    arrays = complete(train(checkpoint, steps, decay_steps=max(1, round(0.35 * steps))).export())
     np.savez_compressed(out, allow_pickle=False, **arrays)
     click.echo(f"Wrote {out}")
 

@@ -20,8 +20,6 @@ WINDOW_SIDE = 4
 #: Moved copies of the references cost no network pass and serve as further wrong answers.
 DECOY_SYMMETRIES = (0, 2, 4, 6)
 PEAK_RATE = 0.012
-#: The first layer has settled by this step. Freezing it saves a fifth of the time.
-FREEZE_STEP = 5700
 
 
 def _windows(responses: Tensor) -> Tensor:
@@ -64,7 +62,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override, unused-ignore]
         rate = self.param_groups[0]["lr"]
-        for weight in (weight for weight in self.param_groups[0]["params"] if weight.requires_grad):
+        for weight in self.param_groups[0]["params"]:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             x = weight.grad.lerp(momentum.lerp_(weight.grad, 0.08), 0.92).flatten(1)
             x = x / (x.norm() + 1e-12)
@@ -89,8 +87,6 @@ def train(checkpoint: Path, steps: int, decay_steps: int) -> Network:
         network.load_state_dict(weights)
     pairs, losses, began = Pairs(seed=start), [], time.perf_counter()
     for step in range(start + 1, steps + 1):
-        for layer in (network.fine, network.coarse):
-            layer.requires_grad_(step <= FREEZE_STEP)
         tiles, maps = pairs.batch(BATCH, FRESH_PAIRS)
         responses = network(torch.from_numpy(tiles).flatten(0, 1)[:, None])
         loss = window_loss(responses, torch.from_numpy(maps), log_gain)

@@ -14,7 +14,7 @@ from outsole.engine.synth.tread import SOLE_SHAPE, draw_tread
 
 TILE_PX = 192
 #: What the responses of one view must tolerate.
-TURN_DEG, LOG_SIZE_SPREAD, STRETCH_SPREAD, SHIFT_PX = 6.5, 0.045, 0.02, 2.0
+TURN_DEG, LOG_SIZE_SPREAD, SHIFT_PX = 6.5, 0.045, 2.0
 
 
 def _similarity(angle_rad: float, size: float) -> Array:
@@ -61,7 +61,6 @@ class Pairs:
         rng = self.rng
         ink, centre, linear = self._spot()
         mismatch = _similarity(np.radians(rng.uniform(-TURN_DEG, TURN_DEG)), np.exp(rng.normal(0, LOG_SIZE_SPREAD)))
-        mismatch = mismatch @ (np.eye(2) + rng.normal(0, STRETCH_SPREAD, (2, 2)))
         shifted = centre + rng.uniform(-SHIFT_PX, SHIFT_PX, 2)
         reference = impression(rng, _cut(ink, centre, linear))
         probe = scene(rng, _cut(ink, shifted, linear @ mismatch), _cut(*self._spot()))

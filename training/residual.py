@@ -81,9 +81,8 @@ class Residual(torch.autograd.Function):
 
         def image(n: int) -> tuple[Array, Array]:
             change = upstream[n] * active[n]
-            if context.needs_input_grad[0]:
-                to_maps[n] = _block(change, 2 * dilation, dilation, reversed_filters, no_bias, -np.inf)
-                to_maps[n][inner] += upstream[n] - change
+            to_maps[n] = _block(change, 2 * dilation, dilation, reversed_filters, no_bias, -np.inf)
+            to_maps[n][inner] += upstream[n] - change
             inputs, outputs = _tiles(maps[n], INPUT, counts, dilation), _tiles(change, GRADIENT, counts, dilation)
             return inputs.swapaxes(1, 2) @ outputs, change.sum((0, 1))
 

@@ -182,12 +182,8 @@ def pattern(rng: Generator, x: Array, y: Array) -> Array:
     motif, _, periods = MOTIFS[rng.choice(len(MOTIFS), p=weights / weights.sum())]
     period_px = log_uniform(rng, *periods)
     rubber = motif(rng, *_placed(rng, x, y), period_px)
-    if period_px > 13 and rng.random() < 0.2:  # thin ribs, or thin grooves
-        rubber = rng.choice([-1, 1]).item() * (rng.uniform(0.9, 2.2) - abs(rubber))
-    elif rng.random() < 0.2:
+    if rng.random() < 0.2:
         rubber = -rubber
-    elif period_px > 20 and rng.random() < 0.35:  # lugs set far apart, and graded in size
-        rubber = rubber - period_px * (rng.uniform(0.02, 0.12) + 0.04 * noise(rng, x.shape, 120))
     if rng.random() < 0.15:
         rubber = np.minimum(rubber, bars(rng, *_placed(rng, x, y), rng.uniform(25, 70)) + 2)
     return decorated(rng, rubber, x, y) if period_px > 16 else rubber

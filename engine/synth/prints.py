@@ -10,7 +10,6 @@ from outsole.engine.synth.fields import (
     Shape,
     blur,
     cover,
-    depth,
     grid,
     log_uniform,
     noise,
@@ -37,29 +36,6 @@ def _outlined(rng: Generator, ink: Array) -> Array:
     return ink * (1 - rng.uniform(0.5, 1) * core)
 
 
-def _rimmed(rng: Generator, ink: Array) -> Array:
-    """A wet sole draws a thin line about each element, and leaves its face faint or washed clean."""
-    edge = blur(depth(ink > 0.5), 0.7) + rng.uniform(-0.5, 2)
-    rim = cover(rng.uniform(0.6, 1.6) - abs(edge)) * np.clip(0.8 + 0.4 * noise(rng, ink.shape, 12), 0, 1)
-    return rim + rng.uniform(-0.3, 0.5) * ink
-
-
-def _swollen(rng: Generator, ink: Array) -> Array:
-    """Rounded elements touch with more or less of their face as the load changes; thin ones may not touch."""
-    soft = blur(ink, rng.uniform(1.8, 3.2))
-    level = rng.uniform(0.25, 0.75) + 0.12 * noise(rng, ink.shape, rng.uniform(15, 80))
-    changed = cover((soft - level.clip(0.12, 0.9)) * 7)
-    return changed + rng.uniform(0.15, 0.6) * (ink - changed)
-
-
-def _smeared(rng: Generator, ink: Array) -> Array:
-    """A step that slid a few millimetres."""
-    trail, (dx, dy) = np.zeros((17, 17), np.float32), rng.normal(0, 3.5, 2).clip(-8, 8)
-    cv2.line(trail, (8, 8), (8 + round(dx), 8 + round(dy)), 1.0)
-    trail[8, 8] += rng.uniform(0, 2)
-    return cv2.filter2D(ink, -1, trail / trail.sum())
-
-
 def _grainy(rng: Generator, ink: Array, strength: float) -> Array:
     """Powder that sticks in some spots and not in others."""
     grain = noise(rng, ink.shape, log_uniform(rng, 0.9, 4.5))
@@ -78,7 +54,7 @@ def _ruler(rng: Generator, shape: Shape) -> tuple[Array, Array]:
 
 def impression(rng: Generator, ink: Array) -> Array:
     """A test impression of `ink`: float32 grey in [0, 1], dark on light."""
-    ink = _pressed(rng, _swollen(rng, ink) if rng.random() < 0.15 else ink, 0.6)
+    ink = _pressed(rng, ink, 0.6)
     if rng.random() < 0.25:
         ink = _outlined(rng, ink)
     ink = ink * np.clip(1 + rng.uniform(0, 0.4) * rough_noise(rng, ink.shape, rng.uniform(25, 90)), 0.1, 1)
@@ -95,15 +71,11 @@ def _deposit(rng: Generator, ink: Array) -> Array:
     """The patchy trace that a step leaves, before the ground is added."""
     shape = ink.shape
     x, y = np.indices(shape, np.float32)[::-1]
-    slip = rng.uniform(0, 1.8)
+    slip = rng.uniform(0, 1.3)
     ink = cv2.remap(ink, x + slip * noise(rng, shape, 50), y + slip * noise(rng, shape, 50), cv2.INTER_LINEAR)
-    ink = _pressed(rng, _swollen(rng, ink) if rng.random() < 0.25 else ink, 1.15)
-    if rng.random() < 0.3:
-        ink = _outlined(rng, ink) if rng.random() < 0.5 else _rimmed(rng, ink)
-    if rng.random() < 0.15:
-        ink = _smeared(rng, ink)
-    if rng.random() < 0.3:  # only some elements, or pieces of them, leave a mark
-        ink = ink * cover(rng.uniform(-0.3, 0.7) + noise(rng, shape, log_uniform(rng, 6, 25)))
+    ink = _pressed(rng, ink, 1.15)
+    if rng.random() < 0.22:
+        ink = _outlined(rng, ink)
     if rng.random() < 0.15:
         dx, dy = rng.normal(0, 5, 2)
         ink = np.maximum(ink, rng.uniform(0.2, 0.7) * np.roll(ink, (round(dy), round(dx)), (0, 1)))
@@ -118,15 +90,15 @@ def _deposit(rng: Generator, ink: Array) -> Array:
         relief = blur(ink, rng.uniform(1, 3)) + rng.uniform(0, 0.12) * rough_noise(rng, shape, 10)
         slope = turned(cv2.Sobel(relief, -1, 1, 0), cv2.Sobel(relief, -1, 0, 1), rng.uniform(0, 2 * np.pi))[0]
         ink = rng.uniform(0, 1) * relief + 0.5 * slope
-    return ink / (float(ink.std()) + 0.04)
+    return ink / (float(ink.std()) + 0.06)
 
 
 def _ground(rng: Generator, shape: Shape) -> Array:
     """A floor with its grain, weave, specks and stains, of about unit contrast."""
     ground = sum(rng.random() ** 2 * noise(rng, shape, grain) for grain in (1.7, 3, 6, 14, 40))
     ground = ground + rng.uniform(0.1, 0.8) * noise(rng, shape, 1)
-    for _ in range(rng.poisson(0.7)):
-        ground += rng.uniform(0.3, 1.8) * streaks(rng, shape) * cover(0.4 + 0.5 * noise(rng, shape, 90))
+    for _ in range(rng.poisson(0.55)):
+        ground += rng.uniform(0.3, 1.4) * streaks(rng, shape) * cover(0.4 + 0.5 * noise(rng, shape, 90))
     if rng.random() < 0.1:
         ground += rng.uniform(0.4, 1.6) * cover(motifs.fine_texture(rng, *grid(shape)))
     if rng.random() < 0.45:
@@ -157,14 +129,12 @@ def scene(rng: Generator, ink: Array, stray: Array) -> Array:
     image = _deposit(rng, ink)
     if rng.random() < 0.2:
         image += rng.uniform(0.4, 1.8) * _grainy(rng, stray, 0.5) * cover(noise(rng, shape, 90))
-    image += log_uniform(rng, 0.17, 1.25) * _ground(rng, shape) + _marks(rng, shape)
+    image += log_uniform(rng, 0.2, 1.7) * _ground(rng, shape) + _marks(rng, shape)
     if rng.random() < 0.3:
         stain = cover((rough_noise(rng, shape, rng.uniform(25, 90)) - rng.uniform(0.5, 1.5)) * log_uniform(rng, 1, 10))
         image += stain * (rng.normal(1, 2.5) - rng.uniform(0.5, 1) * image)
     image = blur(image, log_uniform(rng, 0.35, 1.3)) + rng.uniform(0, 1.2) * noise(rng, shape, 130)
     image = (image - image.mean()) / (image.std() + 1e-3)
-    if rng.random() < 0.4:  # powder and film do not answer in proportion
-        image = np.where(image > 0, image * log_uniform(rng, 0.4, 1.6), image * log_uniform(rng, 0.4, 1.6))
     image = rng.uniform(0.35, 0.75) - image * rng.uniform(0.05, 0.33)
     if rng.random() < 0.12:
         area, grey = _ruler(rng, shape)
