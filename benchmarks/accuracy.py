@@ -126,7 +126,7 @@ def flags(probes: int) -> None:
 
 
 @main.command()
-@click.option("--probes", default=60, help="For each length and kind.")
+@click.option("--probes", default=40, help="For each length and kind.")
 def sizes(probes: int) -> None:
     """Prints of other sizes against references of 29 cm."""
     own = [cases.sized(SEED + 1, number, 29, True)[0] for number in range(probes)]
@@ -160,7 +160,7 @@ def _ingredients(gallery: Gallery, labelled: Iterable[tuple[Array, int]]) -> dic
 
 
 @main.command()
-@click.option("--probes", default=150)
+@click.option("--probes", default=150, help="How many generated ones.")
 def ingredients(probes: int) -> None:
     """Upright searches with one ingredient left out, on generated and on real prints."""
     generated = _ingredients(_generated(), map(_probe, range(probes)))

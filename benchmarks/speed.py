@@ -79,7 +79,7 @@ def _stopwatch(model: Any) -> Iterator[Counter[str]]:
 
 
 @cache
-def _searches(index: Path, upright: bool, probes: int) -> tuple[list[int], float, float, float, float]:
+def _searches(index: Path, upright: bool, probes: int) -> tuple[Any, ...]:
     """The ranks within the shortlist, and the median seconds in all, to prepare, to scan and for the rest."""
     with outsole.Searcher(index) as searcher:
         searcher.search(_sample(1)[0][0], SCALE, upright=upright)
@@ -109,17 +109,19 @@ def warm(y: float) -> str:
 
 
 def shortlist(_: float) -> str:
-    rows = []
+    """Only the misses are searched again, so the longer shortlist is credited with losing none of the others."""
     with outsole.Searcher(galleries.large()) as searcher:
-        for length in (search.SHORTLIST, 10 * search.SHORTLIST):
-            outcomes = []
-            with patch.object(search, "SHORTLIST", length):
-                for probe, truth in fid300_labels():
-                    result = searcher.search(probe, SCALE, upright=True, rank_all=True)
-                    outcomes.append((result.ranking.rank(truth), *flags(searcher, result, truth)))
-            ranks, *flagged = zip(*outcomes, strict=True)
-            rows.append([length, *recalls(ranks, (1, 12)), *(f"{100 * np.mean(each):.1f}" for each in flagged)])
-    return markdown(["Shortlist at 40,000, upright", "@1", "@12", "Right sole flagged", "False flag"], rows)
+
+        def outcome(probe: Path, truth: str) -> tuple[int, bool, bool]:
+            result = searcher.search(probe, SCALE, upright=True, rank_all=True)
+            return result.ranking.rank(truth), *flags(searcher, result, truth)
+
+        ranks, *flagged = zip(*(outcome(*label) for label in fid300_labels()), strict=True)
+        with patch.object(search, "SHORTLIST", 10 * search.SHORTLIST):
+            longer = [outcome(*own)[0] if rank > 12 else rank for own, rank in zip(fid300_labels(), ranks, strict=True)]
+    header = ["@1 at 40,000", "@12", "@12 with ten times the shortlist, at most", "Right sole flagged", "False flag"]
+    shares = (f"{100 * np.mean(each):.1f}" for each in flagged)
+    return markdown(header, [[*recalls(ranks, (1, 12)), *recalls(longer, (12,)), *shares]])
 
 
 def costs(y: float) -> str:
@@ -187,7 +189,9 @@ def interfaces(_: float) -> str:
         for index in (folder / "10", galleries.large()):
             with outsole.Searcher(index, cluster="local") as remote, outsole.Searcher(index) as local:
                 for file, scale in probes.items():
-                    calls = [partial(each.search, folder / file, scale, upright=True) for each in (local, remote)]
+                    calls: list[Any] = [
+                        partial(each.search, folder / file, scale, upright=True) for each in (local, remote)
+                    ]
                     shell = _shell("search", index, folder / file, "--upright", f"--ppcm={scale.ppcm}")
                     times = (f"{_warm_seconds(call):.2f}" for call in (*calls, shell))
                     rows.append([f"{int(index.name):,}", Path(file).stem, *times])

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import fourier_mellin
 from benchmarks.common import FID300, RUNS, SCALE, markdown, recalls
-from outsole.engine import contrast, runs, thesis
+from outsole.engine import contrast, thesis
 from outsole.engine.arrays import Array
 from outsole.engine.thesis.model import TreeModel
 from outsole.engine.thesis.presets import PRESETS, TreeParams
@@ -63,7 +63,7 @@ def _scorer(name: str) -> Callable[[Array], Array]:
 
     def scores(picture: Array) -> Array:
         probe = model.prepare(picture, None, upright=True)
-        return np.array(list(parallel(lambda structure: model.match(probe, structure, np.empty(0)).score, gallery)))
+        return np.array(list(parallel(lambda structure: model.score(probe, structure, np.empty(0)), gallery)))
 
     return scores
 
@@ -82,7 +82,7 @@ def _evaluate(name: str) -> Evaluation:
 
 def _result(name: str) -> dict:
     labels, references = subset()
-    shared = (contrast, runs, images, fourier_mellin, sys.modules[__name__])
+    shared = (contrast, images, fourier_mellin, sys.modules[__name__])
     code = [*(Path(str(module.__file__)) for module in shared), *sorted(Path(thesis.__file__).parent.glob("*.py"))]
     data = [FID300 / "labels.csv", *references, *(probe for probe, _ in labels)]
     inputs = b"".join(path.read_bytes() for path in (*code, *data))

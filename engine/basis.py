@@ -94,12 +94,12 @@ def _head(maps: Array, weights: Array, step: float, bias: Array, spans: Array, w
 def _spans(wanted: Array) -> Array:
     """The first and end column that each row of the last hidden layer needs."""
     needed = cv2.dilate(np.pad(wanted, (0, 1)), np.ones((2, 2), np.uint8)).astype(bool)
-    return np.c_[needed.argmax(1), needed.shape[1] - needed[:, ::-1].argmax(1)] * needed.any(1)[:, None]
+    return np.c_[needed.argmax(1), needed.shape[1] - needed[:, ::-1].argmax(1)] * needed.any(1, keepdims=True)
 
 
 def _levels(image: Array) -> Array:
     spare = cv2.copyMakeBorder(image, 0, 0, 0, 2 * ROWS, cv2.BORDER_CONSTANT)
-    return cv2.multiply(spare, PIXEL_LEVELS, dtype=cv2.CV_16S)  # type: ignore[call-overload]
+    return cv2.multiply(spare, PIXEL_LEVELS, dtype=cv2.CV_16S)
 
 
 class Basis:

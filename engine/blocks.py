@@ -59,7 +59,7 @@ class Blocks(NamedTuple):
     values: Array  #: (n, BLOCK_VALUES) int8, in the order of the view
     bias: Array  #: (n,) int32: each one's product with a blank probe
     energy: Array  #: (n,) float32
-    index: Array  #: (n,) int64: which of the reference's blocks, in raster order
+    numbers: Array  #: (n,) int64: which of the reference's blocks, in raster order
     centres: Array  #: (n, 2) float64: where each lies, in 4 px cells from the map's centre
 
 
@@ -220,10 +220,10 @@ def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Arr
                 at, source = (n * VOTE_SIDE + i) * TILE, places[n] + (i - first_y) * pitch - first_x
                 store(votes, at, load(votes, at, TILE) + load(maps, source, TILE))
 
-    most, best = np.float32(0), (0, VOTE_STEPS, VOTE_STEPS)
-    for place in np.ndindex(count, VOTE_SIDE, VOTE_SIDE):
-        if votes[place] > most:
-            most, best = votes[place], place
+    best = 0, VOTE_STEPS, VOTE_STEPS
+    for n, y, x in np.ndindex(count, VOTE_SIDE, VOTE_SIDE):
+        if votes[n, y, x] > votes[best]:
+            best = n, y, x
     # A view is a turned and scaled probe, so a change of turn and scale is the same in both frames.
     cosine, sine = changes[:, best[0]]
     y = 2 * (pivot_y - cosine * pivot_y + sine * pivot_x + best[1] - VOTE_STEPS)

@@ -116,5 +116,5 @@ class Dictionary:
         params = self.params
         cells = np.pad(_levels(responses), [(0, 0), (0, ROWS), (0, 0)])
         gain, hidden = params.sharpness * self._step / LEVELS, (1 - params.visible) / params.visible
-        seen = cv2.dilate(responses.any(2).astype(np.uint8), np.ones((3, 3), np.uint8))
+        seen = cv2.dilate(np.asarray(responses.any(2), np.uint8), np.ones((3, 3), np.uint8))
         return _table(cells, seen, self._packed, gain, self.prior, hidden, weight / params.table_step_nats)

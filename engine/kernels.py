@@ -15,6 +15,8 @@ from numba.core.runtime import rtsys
 #: Kernels call each other across files, but numba looks only at a kernel's own file to see if it is stale.
 _SOURCES = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).hexdigest()
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
 
 class _Cache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
@@ -29,11 +31,12 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """For a function that Python calls."""
-    compiled: Any = njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
+    compiled: Any = njit(**_OPTIONS)(function)
     compiled._cache = _Cache(function)
     return compiled
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """For a small function that only kernels call. The optimiser inlines it, with its constant arguments."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", forceinline=True)(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return njit(**options)(function)

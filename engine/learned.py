@@ -99,7 +99,7 @@ class LearnedModel:
             for frame in sorted({*(frame_of(hints) // sizes * sizes + sizes // 2).tolist()})
         )
         score, pose, orientation, maps = self._best_fit(probe, structure, np.concatenate([hints, *shifts]))
-        cells, scores = parts.backtrack(*maps, self._tree)
+        cells, scores = parts.backtrack(maps, self._tree)
         centres = (maps[0][:, :2] + 1 - structure[:2] / 2) * BLOCK_PX
         moves = cells @ np.linalg.inv(probe.views.to_cells[orientation]).T
         pose[:, 2] += probe.centre

@@ -65,8 +65,8 @@ def sum_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> 
     rows, columns = deviations.shape
     across = (columns - 1) // REGION_PARTS + 1
     slots = np.full((rows + 1) * (columns + 1), -1)
-    for k, index in enumerate(blocks.index):
-        slots[index] = k
+    for k, number in enumerate(blocks.numbers):
+        slots[number] = k
     places, parts = np.empty((rows * columns, 3), np.int64), np.empty((rows * columns, SIDE, TILE), np.float32)
     regions = np.zeros((((rows - 1) // REGION_PARTS + 1) * across, SIDE, TILE), np.float32)
     sole, scratch, n = np.zeros((SIDE, TILE), np.float32), np.empty(MAP, np.float32), 0
@@ -106,8 +106,9 @@ def _sources(maps: Array, targets: Array, cost: float) -> Array:
     return np.column_stack(np.divmod(np.where(np.abs(moves).max(2) <= REACH, values, -np.inf).argmax(1), SIDE))
 
 
-def backtrack(places: Array, parts: Array, regions: Array, sole: Array, tree: Tree) -> tuple[Array, Array]:
+def backtrack(maps: tuple[Array, ...], tree: Tree) -> tuple[Array, Array]:
     """From `sum_maps`, each part's (down, across) move in cells, and its score before the cost of moving."""
+    places, parts, regions, sole = maps
     root = np.array([divmod(sole[:, :SIDE].argmax(), SIDE)])
     landed = _sources(parts, _sources(regions, root, tree.region_cost)[places[:, 2]], tree.part_cost)
     return landed - REACH, parts[np.arange(len(parts)), *landed.T]

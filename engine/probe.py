@@ -73,7 +73,8 @@ def prepare(
     image, inside = (
         np.ascontiguousarray(pixels[top : top + height, left : left + width]) for pixels in (image, inside)
     )
-    canvas = normalise(image / np.float32(255), None if inside.all() else inside)
+    # About mid-grey, inversion only changes signs, so not even the rounding differs.
+    canvas = normalise((image - np.float32(127.5)) / 255, None if inside.all() else inside)
     outline = np.concatenate(cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
     corners = outline.reshape(-1, 2)[:, ::-1] - (np.array(inside.shape) - 1) / 2
 

@@ -47,16 +47,17 @@ def _llvm(builder: Any, name: str, returns: Any, *operands: Any) -> Any:
     return builder.call(get_or_insert_function(builder.module, kind, full_name), operands)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, of: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), of.as_pointer())
+def _address(context: Any, builder: Any, array_type: Any, args: Any, of: Any) -> Any:
+    """Of the element that the first two arguments name."""
+    data = context.make_array(array_type)(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), of.as_pointer())
 
 
 @_primitive
 def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(_address(context, builder, array, *args[:2], vector), align=1)
+        return builder.load(_address(context, builder, array, args, vector), align=1)
 
     return Vector(array.dtype, lanes.literal_value)(array, types.int64, lanes), generate
 
@@ -66,7 +67,7 @@ def load_repeated(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """The four bytes at `at`, over and over."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = builder.load(_address(context, builder, array, *args[:2], ir.IntType(32)), align=1)
+        word = builder.load(_address(context, builder, array, args, ir.IntType(32)), align=1)
         words = _splat(builder, word, lanes.literal_value * array.dtype.bitwidth // 32)
         return builder.bitcast(words, context.get_value_type(signature.return_type))
 
@@ -76,7 +77,7 @@ def load_repeated(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 @_primitive
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2], args[2].type), align=1)
+        builder.store(args[2], _address(context, builder, array, args, args[2].type), align=1)
 
     assert vector.dtype.bitwidth == array.dtype.bitwidth
     return types.none(array, types.int64, vector), generate

@@ -40,7 +40,7 @@ def test_block_maps_match_oracle_across_the_border(g):
     views = views_of(levels, view)
     assert blocks.nearest_view(views, pose) == g
     seen = blocks.on_probe(packed(cells), views, g, pose)
-    products = dict(zip(seen.index.tolist(), blocks.block_maps(seen, views, g), strict=True))
+    products = dict(zip(seen.numbers.tolist(), blocks.block_maps(seen, views, g), strict=True))
     probe = np.pad(levels * blocks.PROBE_STEP, [(9, 9), (9, 9), (0, 0)])
     for row, column in np.ndindex(4, 2):
         y, x = np.linalg.inv(view) @ pose @ [24 * (row - 1.5), 24 * (column - 0.5), 1] / 4
@@ -104,7 +104,7 @@ def test_a_part_that_moved_is_found_there_and_a_missing_one_is_occluded():
     products[4, :, 4, 1] = 6
     products[2, :, 3, 3] = -1
     maps = sum_maps(np.arange(10), products.reshape(10, 7, 8), np.full((4, 1), 128, np.uint8))
-    moves, scores = parts.backtrack(*maps, TREE)
+    moves, scores = parts.backtrack(maps, TREE)
     assert moves[[0, 3]].tolist() == [[0, 0], [1, -2]]
     assert (scores > 1).tolist() == [True, True, False, True]
 
