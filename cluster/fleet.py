@@ -20,9 +20,9 @@ class Crew(Protocol):
     def hands(self) -> Sequence[Hand]: ...
 
     def share(self, probe: Any) -> Any:
-        """What to pass in the probe's place, so that it travels once for both rounds."""
+        """What to pass in the probe's place, so that it travels once for all rounds."""
 
-    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], count: int) -> dict[int, Any]:
+    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], option: Any) -> dict[int, Any]:
         """A holder's answer to the job of each hand, by the hand's number. All are answered, or this raises."""
 
 
@@ -43,9 +43,9 @@ class _InProcessCrew:
     def share(self, probe: Any) -> Any:
         return probe
 
-    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], count: int) -> dict[int, Any]:
+    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], option: Any) -> dict[int, Any]:
         blocks = [self.hands[number].block for number in jobs]
-        return dict(zip(jobs, getattr(self.holder, method)(probe, blocks, list(jobs.values()), count), strict=True))
+        return dict(zip(jobs, getattr(self.holder, method)(probe, blocks, list(jobs.values()), option), strict=True))
 
 
 class InProcessFleet:

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -16,7 +17,6 @@ import numpy as np
 
 from outsole.cluster.placement import Block
 from outsole.engine.arrays import Array
-from outsole.engine.contract import Match
 from outsole.engine.scan import Codes
 from outsole.engine.threads import parallel
 from outsole.index_builder.presets import read_model
@@ -36,11 +36,6 @@ class Candidates(NamedTuple):
     rows: Array  #: in the block
     scores: Array
     hints: Array
-
-
-class Scored(NamedTuple):
-    scores: Array
-    matches: dict[int, Match]  #: of the best, by their place among the scores
 
 
 def _leaders(scores: Array, count: int) -> Array:
@@ -136,27 +131,20 @@ class Holder:
         return answers
 
     def match(
-        self, probe: Any, blocks: Sequence[Block], picks: Sequence[tuple[Array, Array]], top: int
-    ) -> list[Scored]:
-        """Round 2: for each block the score of its picked rows, given their hints; and the best `top` matches."""
+        self, probe: Any, blocks: Sequence[Block], picks: Sequence[tuple[Array, Array]], closely: bool
+    ) -> list[list[Any]]:
+        """Round 2: for each block the score of its picked rows, given their hints, or `closely` their whole match."""
         held = self.load(blocks)
-        store, model = held[0].store, held[0].model
         places = [place for loaded, (rows, _) in zip(held, picks, strict=True) for place in loaded.places(rows)]
-        hints, scores = np.concatenate([own for _, own in picks]), np.empty(len(places))
-        structures: dict[int, Callable[[], Array]] = {}
+        hints, answers = np.concatenate([own for _, own in picks]), []
+        fit, size = (held[0].model.match, 1) if closely else (held[0].model.score, MATCH_BATCH)
 
-        def score(batch: range) -> None:
-            for n in batch:
-                scores[n] = model.score(probe, structures[n](), hints[n])
+        def fit_each(batch: list[tuple[Callable[[], Array], Array]]) -> list[Any]:
+            return [fit(probe, structure(), own) for structure, own in batch]
 
         for start in range(0, len(places), FETCH_ROWS):
-            span = range(len(places))[start : start + FETCH_ROWS]
-            structures |= zip(span, _fetch(store, places[span.start : span.stop]), strict=True)
-            list(parallel(score, (span[at : at + MATCH_BATCH] for at in range(0, len(span), MATCH_BATCH))))
-            structures = {n: structures[n] for n in _leaders(scores[: span.stop], top).tolist()}
-        matches = list(parallel(lambda n: (n, model.match(probe, structures[n](), hints[n])), structures))
-        ends = np.cumsum([len(rows) for rows, _ in picks]).tolist()
-        return [
-            Scored(scores[start:end], {n - start: match for n, match in matches if start <= n < end})
-            for start, end in zip([0, *ends], ends, strict=False)
-        ]
+            jobs = list(zip(_fetch(held[0].store, places[start : start + FETCH_ROWS]), hints[start:], strict=False))
+            for done in parallel(fit_each, (jobs[at : at + size] for at in range(0, len(jobs), size))):
+                answers += done
+        remaining = iter(answers)
+        return [list(islice(remaining, len(rows))) for rows, _ in picks]

@@ -1,4 +1,4 @@
-"""Fan a probe out to a crew in two rounds, and merge the answers into one ranked list."""
+"""Fan a probe out to a crew for the scan, round 2 and the close look, and merge the answers into one ranked list."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,15 +53,19 @@ def rank(crew: Crew, probe: Any, masks: Sequence[Array], top: int, shortlist: in
     scanned = np.lexsort((ids, -scan_scores))
     listed, rest = scanned[:shortlist], scanned[shortlist:depth]
 
-    picks = {hand: own for hand in answers if len(own := listed[hands[listed] == hand])}
-    jobs = {hand: (rows[own], hints[own]) for hand, own in picks.items()}
-    scores, matches, close = np.empty(len(ids)), dict[int, Match](), max(top, CLOSE_LOOK)
-    for hand, scored in crew.ask("match", shared, jobs, close).items():
-        scores[picks[hand]] = scored.scores
-        matches |= {picks[hand][at]: match for at, match in scored.matches.items()}
-    for n in listed[np.lexsort((ids[listed], -scores[listed]))][:close]:
-        scores[n] = matches[n].score
-    listed = listed[np.lexsort((ids[listed], -scores[listed]))]
+    def match(chosen: Array, closely: bool) -> dict[int, Any]:
+        picks = {hand: own for hand in answers if len(own := chosen[hands[chosen] == hand])}
+        found = crew.ask("match", shared, {hand: (rows[own], hints[own]) for hand, own in picks.items()}, closely)
+        return {n: each for hand, own in picks.items() for n, each in zip(own.tolist(), found[hand], strict=True)}
+
+    def by_score(chosen: Array) -> Array:
+        return chosen[np.lexsort((ids[chosen], -scores[chosen]))]
+
+    scores, exact = np.empty(len(ids)), match(listed, closely=False)
+    scores[list(exact)] = list(exact.values())
+    matches = match(by_score(listed)[: max(top, CLOSE_LOOK)], closely=True)
+    scores[list(matches)] = [own.score for own in matches.values()]
+    listed = by_score(listed)
     return Ranking(
         ids=[name.decode() for name in ids[np.r_[listed, rest]].tolist()],
         scores=scores[listed],

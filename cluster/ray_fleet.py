@@ -81,12 +81,12 @@ class _RayCrew:
         except (OSError, self._link.ray.exceptions.RayError) as error:
             raise HeadLostError(f"or this machine's node is gone or full ({type(error).__name__})") from error
 
-    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], count: int) -> dict[int, Any]:
+    def ask(self, method: str, probe: Any, jobs: Mapping[int, Any], option: Any) -> dict[int, Any]:
         blocks = {hand: self.hands[hand].block for hand in jobs}
 
         def send(worker: Pulse, hands: list[int]) -> Future:
             own = [blocks[hand] for hand in hands], [jobs[hand] for hand in hands]
-            return worker.actor.ask.remote(method, probe, *own, count).future()
+            return worker.actor.ask.remote(method, probe, *own, option).future()
 
         one = Round(blocks, self._holders, self._workers, send)
         answers = one.run()

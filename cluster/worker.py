@@ -68,10 +68,10 @@ class Worker:
         """Load or compile the kernels before a search has to wait for them."""
         probe = model.prepare(np.random.default_rng(0).integers(256, size=(48, 48), dtype=np.uint8), None, True)
         (found,) = self._holder.scan(probe, [block], [np.packbits([True])], 1)
-        self._holder.match(probe, [block], [(found.rows, found.hints)], 1)
+        self._holder.match(probe, [block], [(found.rows, found.hints)], closely=True)
         self._warm.add(model.kind)
 
-    def ask(self, method: str, probe: Any, blocks: Sequence[Block], jobs: Sequence[Any], count: int) -> list[Any]:
+    def ask(self, method: str, probe: Any, blocks: Sequence[Block], jobs: Sequence[Any], option: Any) -> list[Any]:
         if sum(block.memory_bytes for block in blocks) > self._holder.limit_bytes:
             raise too_large(blocks, self._name, self._holder.limit_bytes)
-        return getattr(self._holder, method)(probe, blocks, jobs, count)
+        return getattr(self._holder, method)(probe, blocks, jobs, option)

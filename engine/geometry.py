@@ -17,6 +17,18 @@ def similarity(angle_deg: float, size: float = 1.0) -> Array:
     return size * np.array([[cos, -sin], [sin, cos]])
 
 
+def followed(pose: Array, points: Array, moves: Array, stiffness_px: float = 100) -> Array:
+    """`pose`, turned, scaled and shifted to follow the `moves` of `points` in the probe, by least squares.
+
+    Points that spread less than `stiffness_px` in all say little about turn and scale, and change them little.
+    """
+    middle = points.mean(0)
+    spread, moved = (points - middle) @ [1, 1j], moves @ [1, 1j]
+    change = 1 + np.vdot(spread, moved) / (np.vdot(spread, spread).real + stiffness_px**2)
+    linear = similarity(np.angle(change, deg=True), abs(change))
+    return np.c_[linear @ pose[:, :2], linear @ (pose[:, 2] - middle) + middle + moves.mean(0)]
+
+
 def resample(
     image: Array,
     linear: Array,

@@ -15,7 +15,7 @@ from outsole.engine.chance import by_chance
 from outsole.engine.contract import PART, Encoding, Match
 from outsole.engine.dictionary import Dictionary
 from outsole.engine.errors import InputError
-from outsole.engine.geometry import PX_PER_CM, Pose, similarity
+from outsole.engine.geometry import PX_PER_CM, Pose, followed, similarity
 from outsole.engine.hints import FIELD_BITS, best_hints, frame_hints, frame_of
 from outsole.engine.params import Params
 from outsole.engine.probe import Probe, prepare
@@ -105,9 +105,10 @@ class LearnedModel:
         pose[:, 2] += probe.centre
         evidence = np.empty(len(scores), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
-        evidence["probe_cm"] = (centres @ pose[:, :2].T + pose[:, 2] + moves) / PX_PER_CM
+        placed = centres @ pose[:, :2].T + pose[:, 2]
+        evidence["probe_cm"] = (placed + moves) / PX_PER_CM
         evidence["score"] = scores * fit.size_weight(pose, self.params.size_spread)
-        evidence["found"] = scores > FOUND_NATS
-        if evidence["found"].any():
-            pose[:, 2] += moves[evidence["found"]].mean(0)
+        evidence["found"] = found = scores > FOUND_NATS
+        if found.any():
+            pose = followed(pose, placed[found], moves[found])
         return Match(score, Pose.from_affine(pose), evidence)
