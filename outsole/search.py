@@ -25,7 +25,7 @@ from outsole.index_builder.versions import Newest, read_versions
 #: How many of the scan's best references get the exact match.
 SHORTLIST = 600
 #: A hit is a strong candidate if fewer unrelated references than this would be expected to score as well.
-STRONG_BELOW = 0.03
+STRONG_BELOW = 0.02
 
 
 @dataclass(frozen=True)
