@@ -1,24 +1,23 @@
 """Build an index, grow it, and keep it in step with a folder. Only one shard's pictures are in memory at a time."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from outsole.engine.arrays import Array
 from outsole.engine.errors import InputError
 from outsole.index_builder import presets
 from outsole.index_builder.catalogue import Record
 from outsole.index_builder.corrections import Metadata
+from outsole.index_builder.decoding import Upload, as_source
 from outsole.index_builder.encoding import Encoder, encode_here
 from outsole.index_builder.enrolment import BuildReport, Enrolment, refusal
 from outsole.index_builder.folders import Progress, StrPath
 from outsole.index_builder.groups import folder_of
-from outsole.index_builder.images import read_image
+from outsole.index_builder.kinds import IMPRESSION
 from outsole.index_builder.manifest import Manifest
-from outsole.index_builder.scale import Scale, require_scale
+from outsole.index_builder.scale import GivenScale
 from outsole.index_builder.snapshot import Snapshot
 from outsole.index_builder.sources import id_of, spelling
 from outsole.index_builder.store import Store, open_store
@@ -37,13 +36,6 @@ def sample(items: Sequence[Item]) -> Sequence[Item]:
     return items[:: max(1, -(-len(items) // SAMPLE_PICTURES))]
 
 
-def _readable(paths: Iterable[str], scale: Scale) -> Iterator[Array]:
-    """A picture that cannot be read is reported when it is enrolled."""
-    for path in paths:
-        with suppress(InputError):
-            yield read_image(Path(path), scale)
-
-
 def _taken(store: Store) -> InputError:
     return InputError(
         f"{store.location} already exists and is not empty, and nothing is overwritten. "
@@ -52,10 +44,11 @@ def _taken(store: Store) -> InputError:
 
 
 def build_index(
-    gallery: StrPath,
+    gallery: StrPath | Upload,
     index: StrPath,
-    scale: Scale | None,
+    scale: GivenScale = None,
     *,
+    kind: str = IMPRESSION,
     model: str = presets.DEFAULT,
     shards: int = 1,
     metadata: Metadata | None = None,
@@ -67,8 +60,8 @@ def build_index(
     A picture that cannot be used is left out and named in the report. An interrupted build resumes.
     """
     store = open_store(index)
-    enrolment = Enrolment(store, [Path(gallery)], scale, metadata, encoder, progress)
-    pictures = _readable(sample(list(enrolment.files.values())), require_scale(scale, gallery))
+    enrolment = Enrolment(store, [as_source(gallery)], scale, kind, metadata, encoder, progress)
+    pictures = enrolment.pictures(sample(list(enrolment.files)))
     if last_number(listing(store)) or any(map(begun_at, contents(store))):  # An unfinished build is begun at 0.
         raise _taken(store)
     weights = presets.write_model(store, new_name("models", None), presets.create_model(model, pictures))
@@ -90,9 +83,10 @@ def build_index(
 
 def add_references(
     index: StrPath,
-    paths: StrPath | Iterable[StrPath],
-    scale: Scale | None,
+    paths: StrPath | Upload | Iterable[StrPath | Upload],
+    scale: GivenScale = None,
     *,
+    kind: str = IMPRESSION,
     existing: Literal["refuse", "replace", "skip"] = "refuse",
     metadata: Metadata | None = None,
     progress: Progress | None = None,
@@ -102,8 +96,11 @@ def add_references(
 
     `existing` says what to do with an id that the index already has.
     """
-    store, given = open_store(index), map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)
-    enrolment = Enrolment(store, given, scale, metadata, encoder, progress)
+    store, given = (
+        open_store(index),
+        map(as_source, [paths] if isinstance(paths, str | os.PathLike | Upload) else paths),
+    )
+    enrolment = Enrolment(store, given, scale, kind, metadata, encoder, progress)
 
     def change(base: Snapshot) -> Manifest | None:
         present = {} if existing == "replace" else base.find(enrolment.files)
@@ -128,8 +125,9 @@ def _came_from(record: Record, folder: Path) -> bool:
 def sync_index(
     index: StrPath,
     gallery: StrPath,
-    scale: Scale | None,
+    scale: GivenScale = None,
     *,
+    kind: str = IMPRESSION,
     delete: bool = False,
     metadata: Metadata | None = None,
     progress: Progress | None = None,
@@ -142,7 +140,7 @@ def sync_index(
     if Path(gallery).is_file():
         raise InputError(f"{gallery} is a file, but a sync follows a folder. Add a file with `outsole index add`.")
     store, folder = open_store(index), Path(spelling(str(Path(gallery).resolve())))
-    enrolment = Enrolment(store, [Path(gallery)], scale, metadata, encoder, progress)
+    enrolment = Enrolment(store, [Path(gallery)], scale, kind, metadata, encoder, progress)
     if delete and (lost := [path for path in enrolment.ignored if not path.exists()]):
         raise InputError(f"{lost[0]} is a link that leads nowhere, perhaps to pictures. Repair or delete it first.")
     gone: list[str] = []

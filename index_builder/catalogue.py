@@ -7,6 +7,7 @@ from io import BytesIO
 from typing import NamedTuple
 
 from outsole.engine.arrays import Array
+from outsole.index_builder.kinds import IMPRESSION
 
 
 class Record(NamedTuple):
@@ -17,6 +18,7 @@ class Record(NamedTuple):
     sha256: str  #: of that file
     ppcm: float
     scale_source: str
+    kind: str = IMPRESSION  #: older catalogues lack this column
 
 
 def to_parquet(records: list[Record], sizes_cm: Array) -> bytes:
@@ -32,5 +34,7 @@ def to_parquet(records: list[Record], sizes_cm: Array) -> bytes:
 def from_parquet(data: bytes) -> list[Record]:
     import fastparquet
 
-    table = fastparquet.ParquetFile(BytesIO(data)).to_pandas(list(Record._fields))
-    return list(map(Record, *(table[field].tolist() for field in Record._fields)))
+    file = fastparquet.ParquetFile(BytesIO(data))
+    fields = [field for field in Record._fields if field in file.columns]
+    table = file.to_pandas(fields)
+    return list(map(Record, *(table[field].tolist() for field in fields)))

@@ -11,8 +11,9 @@ from outsole.engine.errors import InputError
 from outsole.engine.scan import Codes
 from outsole.engine.threads import parallel
 from outsole.index_builder.catalogue import Record
+from outsole.index_builder.decoding import Upload, read_file
 from outsole.index_builder.folders import Progress
-from outsole.index_builder.images import read_file, read_image
+from outsole.index_builder.images import read_reference
 from outsole.index_builder.scale import Scale
 from outsole.index_builder.shard import Contents
 
@@ -20,6 +21,7 @@ from outsole.index_builder.shard import Contents
 class Job(NamedTuple):
     record: Record
     source: Path | bytes | Array  #: a file, that file's bytes, or a stored picture
+    scale: Scale | None = None  #: of a file
 
     def loaded(self) -> "Job":
         """The same job, for a machine that does not see the file."""
@@ -34,11 +36,12 @@ Encoder = Callable[[Model, Iterable[Job]], Iterator[Outcome]]
 
 def _encode(model: Model, job: Job) -> Outcome:
     try:
-        record, picture = job.loaded()
+        record, picture, scale = job.loaded()
         if isinstance(picture, bytes):
             if sha256(picture).hexdigest() != record.sha256:
                 raise InputError(f"{record.source}: the file changed while it was being indexed. Add it again.")
-            picture = read_image(Path(record.source), Scale(record.ppcm, record.scale_source), picture)
+            assert scale
+            picture = read_reference(Upload(record.source, picture), scale, record.kind)
     except InputError as error:
         return error
     assert not isinstance(picture, Path)

@@ -38,6 +38,27 @@ def values(snapshot: Snapshot, column: str) -> dict[str, int]:
     return dict(counts.most_common())
 
 
+def containing(snapshot: Snapshot, words: list[str]) -> list[str]:
+    """The ids, in order, of the references that have each of the folded `words` in their id or metadata."""
+    ids = []
+    for shard, table, live in zip(snapshot.shards(), snapshot.tables(), snapshot.live, strict=True):
+        names = np.array([name.decode() for name in shard.ids.tolist()], np.dtypes.StringDType())
+        for word in words:
+            texts = (np.strings.lower(names), *map(table.folded, table.columns))
+            live = live & np.any([np.strings.find(text, word) >= 0 for text in texts], 0)
+        ids += names[live].tolist()
+    return sorted(ids)
+
+
+def named(snapshot: Snapshot, ids: Iterable[str]) -> Selection:
+    masks, places = [np.zeros_like(live) for live in snapshot.live], snapshot.require(ids)
+    if not places:
+        raise InputError("No reference is named. Give at least one id.")
+    for shard, row in places.values():
+        masks[shard][row] = True
+    return Selection(masks, len(places), {})
+
+
 def select(snapshot: Snapshot, where: Where | None) -> Selection:
     if not snapshot.references:
         raise InputError(f"{snapshot.store.location} holds no reference. Add some with `outsole index add`.")

@@ -33,13 +33,14 @@ class Reference:
     sha256: str  #: of that file
     scale: Scale
     metadata: dict[str, str]
+    kind: str  #: an impression, a photograph of a sole, or a scene print
 
 
 def list_references(index: StrPath, *, version: int | None = None) -> list[Reference]:
     snapshot = Snapshot.open(index, version)
     return [
-        Reference(name, source, sha256, Scale(ppcm, scale_source), snapshot.metadata(place))
-        for (name, source, sha256, ppcm, scale_source), place in sorted(snapshot.records())
+        Reference(name, source, sha256, Scale(ppcm, scale_source), snapshot.metadata(place), kind)
+        for (name, source, sha256, ppcm, scale_source, kind), place in sorted(snapshot.records())
     ]
 
 

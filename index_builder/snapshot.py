@@ -102,6 +102,9 @@ class Snapshot:
         """(H, W) uint8 at the working resolution."""
         return self.shard(place.shard).pictures.read([place.row])[0]
 
+    def record(self, place: Place) -> Record:
+        return self.shard(place.shard).records()[place.row]
+
     def metadata(self, place: Place) -> dict[str, str]:
         """With every column of the index."""
         return dict.fromkeys(self.manifest.columns, "") | self.table(place.shard).row(place.row)

@@ -4,10 +4,10 @@ import os
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from outsole.engine.errors import InputError
-from outsole.index_builder.images import SUFFIXES, UNREAD_SUFFIXES
+from outsole.index_builder.decoding import FORMAT_NAMES, HEIC_SUFFIXES, SUFFIXES, UNREAD_SUFFIXES, Source, Upload
 
 #: What systems, file managers and archivers leave in folders, besides hidden files.
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
@@ -28,7 +28,7 @@ def spelling(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def id_of(relative: Path) -> str:
+def id_of(relative: PurePath) -> str:
     return canonical_id(spelling(relative.with_suffix("").as_posix()))
 
 
@@ -54,14 +54,23 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield from _walk(entry, above | {real}) if entry.is_dir() else [entry]
 
 
-def find_references(paths: Iterable[Path]) -> tuple[dict[str, str], list[Path]]:
+def find_references(paths: Iterable[Source]) -> tuple[dict[str, Source], list[Path]]:
     """Each id's file, in order of id, and the files in folders that are not pictures.
 
     An id is a file's path below its folder, or a single file's name, without the extension.
     """
-    files: dict[str, str] = {}
+    files: dict[str, Source] = {}
     ignored = []
+
+    def take(name: str, file: Source) -> None:
+        if name in files:
+            raise InputError(f"{files[name]} and {file} would both get the id '{name}'. Rename one.")
+        files[name] = file
+
     for given in paths:
+        if isinstance(given, Upload):
+            take(id_of(Path(given.name)), given)
+            continue
         if not given.exists():
             raise InputError(f"{given}: there is no such file or folder. Check the path.")
         is_folder, before = given.is_dir(), len(files)
@@ -69,15 +78,15 @@ def find_references(paths: Iterable[Path]) -> tuple[dict[str, str], list[Path]]:
         root = (given if is_folder else given.parent).resolve()
         found = list(_walk(root)) if is_folder else [root / given.name]
         readable = {path.with_suffix("") for path in found if path.suffix.lower() in SUFFIXES}
+        exported = {path.with_suffix("") for path in found if path.suffix.lower() in SUFFIXES - HEIC_SUFFIXES}
         for path in found:
             # A picture in a format that is not read must fail aloud, unless its export lies beside it.
             unexported = path.suffix.lower() in UNREAD_SUFFIXES and path.with_suffix("") not in readable
-            if is_folder and path.suffix.lower() not in SUFFIXES and not unexported:
+            twin = path.suffix.lower() in HEIC_SUFFIXES and path.with_suffix("") in exported
+            if twin or (is_folder and path.suffix.lower() not in SUFFIXES and not unexported):
                 ignored.append(path)
-                continue
-            if (name := id_of(path.relative_to(root))) in files:
-                raise InputError(f"{files[name]} and {path} would both get the id '{name}'. Rename one.")
-            files[name] = str(path)
+            else:
+                take(id_of(path.relative_to(root)), path)
         if len(files) == before:
-            raise InputError(f"{given}: the folder holds no JPEG, PNG, TIFF, BMP or WebP file. Check the path.")
+            raise InputError(f"{given}: the folder holds no {FORMAT_NAMES} file. Check the path.")
     return dict(sorted(files.items())), ignored

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from outsole.engine.errors import InputError
-from outsole.index_builder.images import SUFFIXES, UNREAD_SUFFIXES
+from outsole.index_builder.decoding import SUFFIXES, UNREAD_SUFFIXES
 from outsole.index_builder.metadata import fold
 from outsole.index_builder.sources import canonical_id, some
 

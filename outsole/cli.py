@@ -10,15 +10,20 @@ import click
 
 import outsole
 from outsole import cluster_commands, index_commands
-from outsole.index_builder.scale import Scale, require_scale
+from outsole.case import Case
+from outsole.index_builder.scale import AnyScale, GivenScale, Scale
 from outsole.terminal import (
     PATH,
+    PICTURE_SUFFIXES,
     Commands,
+    case_options,
     check_picture_path,
     format_option,
+    new_file,
     note,
+    print_options,
+    printable,
     progress_bar,
-    read_conditions,
     save,
     search_options,
 )
@@ -80,40 +85,39 @@ def synth(folder: Path, references: int, probes: int, seed: int) -> None:
 @main.command()
 @click.argument("index")
 @click.argument("probes", type=PATH, nargs=-1, required=True)
-@search_options
-@click.option(
-    "--where",
-    multiple=True,
-    callback=read_conditions,
-    metavar="COLUMN=VALUE",
-    help="Search only references with this metadata, or a blank there. Repeat it for other columns or values.",
-)
-@click.option("--top", type=click.IntRange(1), default=12, show_default=True, help="How many hits to list.")
+@print_options
+@click.option("--scales", type=PATH, metavar="TABLE", help="Each probe's own scale: columns probe, and ppcm or dpi.")
 @click.option("--at-once", type=click.IntRange(1), default=1, help="Overlap this many searches, for throughput.")
 @format_option("json", "csv")
 @click.option("--picture", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw one probe's first hits.")
+@click.option("--report", type=PATH, callback=new_file(".html"), metavar="FILE", help="Write one probe's report.")
+@case_options
 def search(
     index: str,
     probes: tuple[Path, ...],
-    scale: Scale | None,
+    scale: GivenScale | AnyScale,
+    scales: Path | None,
     cluster: str | None,
     version: int | None,
     form: str,
     picture: Path | None,
+    report: Path | None,
+    case: Case,
     **options: Any,
 ) -> None:
     """List the references in INDEX that best match each of PROBES.
 
     Any angle, mirror images, either polarity and other shoe sizes are tried.
     """
-    if picture and len(probes) > 1:
-        raise click.UsageError("--picture draws one probe. Give only that one.")
-    require_scale(scale, probes[0])
-    from outsole import output
+    if (picture or report) and len(probes) > 1:
+        raise click.UsageError("--picture and --report are of one probe. Give only that one.")
+    from outsole import labels, output
 
     results, errors = [], []
     with outsole.Searcher(index, cluster=cluster, version=version) as searcher:
-        for result in searcher.search_many(probes, scale, **options):
+        for result in searcher.search_many(
+            probes, scale, scales=labels.read_scales(scales) if scales else None, **options
+        ):
             if isinstance(result, outsole.InputError):
                 errors.append(str(result))
                 continue
@@ -130,6 +134,53 @@ def search(
             from outsole import pictures
 
             save(pictures.hits_figure(searcher, results[0]), picture)
+        if report:
+            _write(outsole.report(searcher, results[0], case), report)
+
+
+def _write(html: str, path: Path) -> None:
+    with path.open("x", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(html)
+    note(f"Wrote {path}")
+
+
+@main.command()
+@click.argument("index")
+@click.argument("probe", type=PATH)
+@click.argument("reference", metavar="ID")
+@print_options
+@click.option(
+    "--out",
+    type=PATH,
+    callback=new_file(*PICTURE_SUFFIXES, ".html"),
+    required=True,
+    metavar="FILE",
+    help="A picture (.png, .svg or .pdf), or a report (.html).",
+)
+@case_options
+def explain(
+    index: str,
+    probe: Path,
+    reference: str,
+    scale: GivenScale | AnyScale,
+    cluster: str | None,
+    version: int | None,
+    out: Path,
+    case: Case,
+    **options: Any,
+) -> None:
+    """Compare PROBE with the reference ID, whatever its rank: side by side and overlaid, with the parts found."""
+    with outsole.Searcher(index, cluster=cluster, version=version) as searcher:
+        searcher.snapshot().place(reference)
+        result = searcher.search(probe, scale, **options)
+        comparison = outsole.explain(searcher, result, reference)
+        click.echo(printable("\n".join([comparison.title, *comparison.statements])))
+        if out.suffix.lower() == ".html":
+            _write(outsole.report(searcher, result, case, references=[reference]), out)
+        else:
+            from outsole import pictures
+
+            save(pictures.comparison_figure(comparison), out)
 
 
 @main.command("eval")
@@ -141,7 +192,7 @@ def search(
 def evaluate(
     index: str,
     labels: Path,
-    scale: Scale | None,
+    scale: GivenScale,
     cluster: str | None,
     version: int | None,
     form: str,
@@ -150,9 +201,9 @@ def evaluate(
 ) -> None:
     """Measure INDEX on probes with known references.
 
-    LABELS is a CSV file with the columns probe (a path, relative to the file) and reference (an id).
+    LABELS is a CSV file with the columns probe (a path, relative to the file) and reference (an id),
+    and perhaps ppcm or dpi.
     """
-    require_scale(scale, labels)
     from outsole import output
 
     with outsole.Searcher(index, cluster=cluster, version=version) as searcher, progress_bar("Searching") as progress:

@@ -7,9 +7,9 @@ import numpy as np
 
 from outsole.engine.arrays import Array
 from outsole.index_builder.folders import Progress, StrPath
-from outsole.index_builder.images import read_image
-from outsole.index_builder.scale import Scale, require_scale
-from outsole.labels import read_labels
+from outsole.index_builder.probes import Marks, read_prints
+from outsole.index_builder.scale import GivenScale, Scale
+from outsole.labels import read_labels, read_scales
 from outsole.search import Searcher
 
 REPORTED_RANKS = (1, 5, 12, 59, 118)
@@ -29,7 +29,7 @@ class Outcome:
 class Evaluation:
     outcomes: tuple[Outcome, ...]
     references: int
-    scale: Scale
+    scale: Scale | None  #: None if the probes have several
     wrong_scores: Array = field(repr=False)  #: of every shortlisted pair of a probe and another reference
     version: int = 0  #: of the index
 
@@ -69,23 +69,30 @@ class Evaluation:
 def evaluate(
     searcher: Searcher,
     labels: StrPath,
-    scale: Scale | None,
+    scale: GivenScale = None,
     *,
     upright: bool = False,
     exhaustive: bool = False,
     mask: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Search each probe of a table with the columns `probe` and `reference`."""
-    scale = require_scale(scale, labels)
+    """Search each probe of a table with the columns `probe` and `reference`, and perhaps `ppcm` or `dpi`."""
     snapshot = searcher.snapshot()
     pairs, version = read_labels(Path(labels), snapshot.ids()), snapshot.manifest.version
-    for probe, _ in pairs:  # a bad last file should not cost all the searches before it
-        read_image(probe, scale)
+    listed = read_scales(Path(labels))
+    # A bad last file should not cost all the searches before it.
+    scales = {probe: read_prints(probe, listed.get(probe.resolve(), scale), Marks())[0].scale for probe, _ in pairs}
     outcomes, wrong_scores = [], []
     for done, (probe, reference) in enumerate(pairs, 1):
         result = searcher.search(
-            probe, scale, top=1, upright=upright, exhaustive=exhaustive, mask=mask, version=version, rank_all=True
+            probe,
+            scales[probe],
+            top=1,
+            upright=upright,
+            exhaustive=exhaustive,
+            mask=mask,
+            version=version,
+            rank_all=True,
         )
         scores = dict(zip(result.ranking.ids, result.ranking.scores.tolist(), strict=False))
         outcomes.append(
@@ -94,4 +101,5 @@ def evaluate(
         wrong_scores.append(np.array(list(scores.values())))
         if progress:
             progress(done, len(pairs))
-    return Evaluation(tuple(outcomes), snapshot.references, scale, np.concatenate(wrong_scores), version)
+    common = scales[pairs[0][0]] if len(set(scales.values())) == 1 else None
+    return Evaluation(tuple(outcomes), snapshot.references, common, np.concatenate(wrong_scores), version)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import outsole
-from outsole.index_builder.scale import Scale
+from outsole.index_builder.kinds import IMPRESSION, KINDS
 from outsole.tables import as_csv, as_table
 from outsole.terminal import (
     PATH,
@@ -28,7 +28,10 @@ shards_option = click.option("--shards", type=click.IntRange(1), default=1, help
 
 def enrolment_options(command: Command) -> Command:
     metadata = click.option("--metadata", type=PATH, metavar="FILE", help="A CSV or xlsx table with a column 'id'.")
-    return scale_options(metadata(cluster_option(command)))
+    kind = click.option(
+        "--kind", type=click.Choice(KINDS), default=IMPRESSION, show_default=True, help="What the pictures show."
+    )
+    return scale_options(kind(metadata(cluster_option(command))))
 
 
 @click.group("index")
@@ -41,7 +44,7 @@ def commands() -> None:
 
 def _report(report: "outsole.BuildReport", index: str, done: str) -> None:
     for path in report.ignored:
-        note(f"Ignored {path}: it is no JPEG, PNG, TIFF, BMP or WebP. If it shows a sole, save it as one.")
+        note(f"Ignored {path}: it is no picture that outsole reads, or its export lies beside it.")
     for name in report.replaced:
         note(f"Replaced {name}")
     for name in report.removed:
@@ -58,10 +61,11 @@ def _report(report: "outsole.BuildReport", index: str, done: str) -> None:
         raise outsole.InputError("\n".join([heading, *report.failures]))
 
 
-def _enrol(function: Callable[..., "outsole.BuildReport"], index: str, scale: Scale | None, **options: Any) -> None:
+def _enrol(function: Callable[..., "outsole.BuildReport"], index: str, **options: Any) -> None:
     with progress_bar("Indexing") as progress:
-        report = function(index=index, scale=scale, progress=progress, **options)
-    _report(report, index, f"Indexed {report.added}" + f" at {scale}" * bool(report.added))
+        report = function(index=index, progress=progress, **options)
+    scales = [*report.scales][:3] + ["other scales"] * (len(report.scales) > 3)
+    _report(report, index, f"Indexed {report.added}" + f" at {' or '.join(scales)}" * bool(scales))
 
 
 @commands.command()
@@ -204,7 +208,7 @@ def history(index: str, form: str) -> None:
 @version_option
 @format_option("json", "csv")
 def list_references(index: str, version: int | None, form: str) -> None:
-    """List the references of INDEX with their metadata. JSON also has each one's file, checksum and scale."""
+    """List the references of INDEX with their metadata. JSON also has each one's file, checksum, scale and kind."""
     references = outsole.list_references(index, version=version)
     if form == "json":
         click.echo(as_json({"references": list(map(asdict, references))}))

@@ -22,6 +22,7 @@ HIT_COLUMNS = (
     "parts",
 )
 UNKNOWN = "?"
+CANDIDATES = "This is a list of candidates, not an identification."
 
 
 def _hit(hit: Hit) -> dict[str, Any]:
@@ -42,11 +43,17 @@ def _headed(ours: list[str], columns: list[str]) -> list[str]:
 def verdict(result: SearchResult) -> list[str]:
     """What a reader must know of the list, in sentences."""
     lines = [f"Sizes from {result.sizes[0]:.2f} to {result.sizes[1]:.2f} times each reference's were searched."]
+    if result.settings.any_scale:
+        lines.append("The print's scale is unknown. Its sizes only compare the hits with each other.")
     if result.hits[0].by_chance is not None:
         lines.append("By chance: how many unrelated references would be expected to score as well.")
         if not result.hits[0].strong:
             lines.append("There is no strong candidate. That excludes no sole, listed or not.")
     return [*lines, "The score only ranks candidates. It is not the weight of evidence for an identification."]
+
+
+def by_chance(hit: Hit) -> str:
+    return "" if hit.by_chance is None else f"{float(f'{hit.by_chance:.2g}'):g}{' strong' * hit.strong}"
 
 
 def search_table(result: SearchResult) -> str:
@@ -55,7 +62,7 @@ def search_table(result: SearchResult) -> str:
             hit.rank,
             hit.id,
             f"{hit.score:.1f}",
-            "" if hit.by_chance is None else f"{float(f'{hit.by_chance:.2g}'):g}{' strong' * hit.strong}",
+            by_chance(hit),
             f"{round(hit.pose.angle_deg):+d}",
             f"{hit.pose.size:.2f}",
             "yes" if hit.pose.mirrored else "no",
@@ -83,21 +90,18 @@ def search_table(result: SearchResult) -> str:
     return "\n".join([*lines, ""])
 
 
+def result_fields(result: SearchResult) -> dict[str, Any]:
+    return {
+        "probe": str(result.probe),
+        "scale": asdict(result.scale),
+        **{name: getattr(result, name) for name in ("version", "references", "searched", "purged", "where", "sizes")},
+        "seconds": result.seconds,
+        "hits": [_hit(hit) for hit in result.hits],
+    }
+
+
 def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
-    entries = [
-        {
-            "probe": result.probe,
-            "scale": asdict(result.scale),
-            **{
-                name: getattr(result, name)
-                for name in ("version", "references", "searched", "purged", "where", "sizes")
-            },
-            "seconds": result.seconds,
-            "hits": [_hit(hit) for hit in result.hits],
-        }
-        for result in results
-    ]
-    return as_json({"results": entries, "errors": errors})
+    return as_json({"results": list(map(result_fields, results)), "errors": errors})
 
 
 def search_csv(results: Sequence[SearchResult]) -> str:
@@ -120,7 +124,11 @@ def search_csv(results: Sequence[SearchResult]) -> str:
 
 
 def evaluation_json(evaluation: Evaluation) -> str:
-    context = {"version": evaluation.version, "references": evaluation.references, "scale": asdict(evaluation.scale)}
+    context = {
+        "version": evaluation.version,
+        "references": evaluation.references,
+        "scale": evaluation.scale and asdict(evaluation.scale),
+    }
     return as_json(context | evaluation.summary() | {"probes": [asdict(outcome) for outcome in evaluation.outcomes]})
 
 
@@ -132,6 +140,6 @@ def evaluation_table(evaluation: Evaluation) -> str:
         rates = roc["true_rate_at_false_rate"].items()
         rows += [(f"ROC true positives at {100 * false:g}% false", f"{100 * true:.1f}%") for false, true in rates]
     rows.append(("Median search", f"{summary['median_seconds']:.2f} s"))
-    title = f"{len(evaluation.outcomes)} probes at {evaluation.scale} against {evaluation.references} references"
-    title += f" of version {evaluation.version}"
+    title = f"{len(evaluation.outcomes)} probes at {evaluation.scale or 'several scales'}"
+    title += f" against {evaluation.references} references of version {evaluation.version}"
     return f"{title}\n{as_table(rows)}"

@@ -4,21 +4,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from outsole.comparison import FOUND, NOT_FOUND, Comparison, overlay
 from outsole.engine.arrays import Array
 from outsole.engine.geometry import PX_PER_CM
 from outsole.evaluation import Evaluation
-from outsole.index_builder.images import read_image
+from outsole.output import CANDIDATES
 from outsole.search import Searcher, SearchResult
-
-FOUND, OCCLUDED = "#00a86b", "#e4572e"
 
 
 def _show(axes: Axes, picture: Array, title: str, places_cm: Array, found: Array) -> None:
-    height, width = np.array(picture.shape) / PX_PER_CM / 2
+    height, width = np.array(picture.shape[:2]) / PX_PER_CM / 2
     axes.imshow(picture, cmap="gray", extent=(-width, width, height, -height))
     y, x = places_cm.T
     axes.scatter(x[found], y[found], s=14, c=FOUND, edgecolors="white", linewidths=0.4, label="part found")
-    axes.scatter(x[~found], y[~found], s=10, c=OCCLUDED, marker="x", linewidths=0.8, label="part not found")
+    axes.scatter(x[~found], y[~found], s=10, c=NOT_FOUND, marker="x", linewidths=0.8, label="part not found")
     axes.set_title(title, fontsize=9, parse_math=False)
     axes.set_axis_off()
 
@@ -29,19 +28,39 @@ def hits_figure(searcher: Searcher, result: SearchResult, count: int = 5) -> Fig
     figure = Figure((2.2 * (len(hits) + 1), 6), layout="constrained")
     first, *others = figure.subplots(1, len(hits) + 1, sharey=True)
     best = hits[0].parts
-    _show(
-        first,
-        read_image(result.probe, result.scale),
-        f"probe\n{result.probe.name}",
-        best["probe_cm"],
-        best["found"],
-    )
+    _show(first, result.seen.picture, f"probe\n{result.probe.name}", best["probe_cm"], best["found"])
     for axes, hit in zip(others, hits, strict=True):
         title = f"{hit.rank}. {hit.id}\nscore {hit.score:.1f}" + ", mirrored" * hit.pose.mirrored
         _show(
             axes, searcher.picture(hit.id, version=result.version), title, hit.parts["reference_cm"], hit.parts["found"]
         )
     figure.legend(*first.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def comparison_figure(comparison: Comparison) -> Figure:
+    height, width = comparison.probe.shape
+    figure = Figure((13, min(3.2 * height / width, 9) + 2.2), layout="constrained")
+    figure.suptitle(comparison.title, parse_math=False)
+    panels = figure.subplots(1, 4)
+    places_cm, found = (comparison.places - [height / 2, width / 2]) / PX_PER_CM, comparison.hit.parts["found"]
+    _show(panels[0], comparison.probe, "Print", places_cm[:0], found[:0])
+    _show(panels[1], comparison.reference, "Reference, aligned", places_cm[:0], found[:0])
+    overlays = (("Rigid overlay", comparison.reference), ("Deformed fit: parts have moved", comparison.deformed))
+    for axes, (title, reference) in zip(panels[2:], overlays, strict=True):
+        _show(axes, overlay(comparison.probe, reference), title, places_cm, found)
+    left, bottom = 0.5 - width / PX_PER_CM / 2, height / PX_PER_CM / 2 - 0.5
+    panels[0].plot(
+        [left, left + 1],
+        [bottom] * 2,
+        color="#ffb300",
+        linewidth=4,
+        solid_capstyle="butt",
+        label="the bar on the print is 1 cm",
+    )
+    handles = [*panels[2].get_legend_handles_labels()[0], *panels[0].lines]
+    figure.legend(handles=handles, loc="outside upper right", fontsize=8, frameon=False)
+    figure.supxlabel("\n".join([*comparison.statements, CANDIDATES]), fontsize=9, parse_math=False)
     return figure
 
 

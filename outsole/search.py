@@ -1,9 +1,10 @@
 """Search an index with an image file."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -12,12 +13,13 @@ from outsole.cluster.fleet import Fleet, InProcessFleet
 from outsole.cluster.ranking import Ranking, rank
 from outsole.engine.arrays import Array
 from outsole.engine.errors import InputError, StoreError
-from outsole.engine.geometry import Pose
+from outsole.engine.geometry import PX_PER_CM, Pose
 from outsole.index_builder import filters
+from outsole.index_builder.decoding import Source, Upload, as_source
 from outsole.index_builder.folders import StrPath
-from outsole.index_builder.images import read_image, read_mask
 from outsole.index_builder.manifest import Manifest
-from outsole.index_builder.scale import Scale, require_scale
+from outsole.index_builder.probes import Marks, Print, read_prints
+from outsole.index_builder.scale import AnyScale, GivenScale, Scale
 from outsole.index_builder.snapshot import Snapshot
 from outsole.index_builder.store import open_store
 from outsole.index_builder.versions import Newest, read_versions
@@ -47,8 +49,20 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class Settings:
+    """What a search was asked, besides its filter."""
+
+    top: int
+    upright: bool
+    exhaustive: bool
+    marks: Marks
+    any_scale: bool
+    among: bool  #: whether only some named references were searched
+
+
+@dataclass(frozen=True)
 class SearchResult:
-    probe: Path
+    probe: Source
     scale: Scale
     seconds: float  #: from opening the probe's file to its ranked list
     version: int  #: of the index
@@ -59,6 +73,32 @@ class SearchResult:
     sizes: tuple[float, float]  #: the range that was searched, of the print's size over each reference's
     hits: tuple[Hit, ...]
     ranking: Ranking = field(repr=False, compare=False)
+    settings: Settings
+    seen: Print = field(repr=False, compare=False)  #: the probe as it was searched
+
+
+def _merged(results: list[SearchResult]) -> SearchResult:
+    """Searches of one print at several scales as one, at the scale of its first hit.
+
+    A print that is taken to be larger scores higher by chance, so hits compete by how unlikely their scores are.
+    """
+    best: dict[str, tuple[Hit, SearchResult]] = {}
+    for result in results:
+        for hit in result.hits:
+            if hit.by_chance is not None:
+                score = 10 * math.log10(result.searched / hit.by_chance)
+                hit = replace(hit, score=score, by_chance=min(hit.by_chance * len(results), result.searched))
+            if hit.id not in best or hit.score > best[hit.id][0].score:
+                best[hit.id] = hit, result
+    listed = sorted(best.values(), key=lambda pair: (-pair[0].score, pair[0].id))[: results[0].settings.top]
+    first, hits = listed[0][1], list[Hit]()
+    for hit, result in listed:
+        ratio, parts, affine = result.scale.ppcm / first.scale.ppcm, hit.parts.copy(), hit.pose.affine()
+        parts["probe_cm"] *= ratio
+        hits.append(replace(hit, rank=len(hits) + 1, pose=Pose.from_affine(affine * ratio), parts=parts))
+    ratios = [result.scale.ppcm / first.scale.ppcm for result in results]
+    sizes = first.sizes[0] * min(ratios), first.sizes[1] * max(ratios)
+    return replace(first, hits=tuple(hits), sizes=sizes, seconds=results[-1].seconds)
 
 
 class Searcher:
@@ -123,36 +163,41 @@ class Searcher:
 
     def search(
         self,
-        probe: StrPath,
-        scale: Scale | None,
+        probe: StrPath | Upload,
+        scale: GivenScale | AnyScale = None,
         *,
         top: int = 12,
         upright: bool = False,
         exhaustive: bool = False,
-        mask: StrPath | None = None,
+        mask: StrPath | Upload | None = None,
+        crop: Sequence[float] | None = None,
+        paint_out: Iterable[Sequence[float]] = (),
         where: filters.Where | None = None,
+        among: Collection[str] | None = None,
         version: int | None = None,
         rank_all: bool = False,
     ) -> SearchResult:
         """The `top` references for a print, at any angle and mirrored or not unless `upright`.
 
         `exhaustive` gives every reference the exact match. `mask` is a picture of the probe's size,
-        white where the print is. `where` filters by metadata. With `rank_all`, the result's `ranking`
-        holds every reference that was searched.
+        white where the print is; `crop` and `paint_out` are as in `Marks`. `where` filters by metadata, or
+        `among` by id. With `rank_all`, the result's `ranking` holds every reference that was searched.
         """
         if top < 1:
             raise InputError(f"top is {top}. Give 1 or more.")
-        started, path = time.perf_counter(), Path(probe)
-        scale = require_scale(scale, path)
-        image = read_image(path, scale)
-        area = None if mask is None else read_mask(Path(mask), path, image)
+        started, path = time.perf_counter(), as_source(probe)
+        marks = Marks.of(mask, crop, paint_out)
+        settings = Settings(top, upright, exhaustive, marks, isinstance(scale, AnyScale), among is not None)
+        prints = read_prints(path, scale, marks)
 
-        def search_in(snapshot: Snapshot) -> SearchResult:
+        def search_in(snapshot: Snapshot, seen: Print) -> SearchResult:
             model, manifest = snapshot.model, snapshot.manifest
-            masks, searched, conditions = filters.select(snapshot, where)
+            masks, searched, conditions = (
+                filters.select(snapshot, where) if among is None else filters.named(snapshot, among)
+            )
             shortlist = searched if exhaustive or not model.has_scan else max(SHORTLIST, top)
             with self._fleet.crew(manifest) as crew:
-                prepared = model.prepare(image, area, upright, 0 if exhaustive else searched)
+                prepared = model.prepare(seen.picture, seen.area, upright, 0 if exhaustive else searched)
                 ranking = rank(crew, prepared, masks, top, shortlist, searched if rank_all else shortlist)
             hits, expected = [], model.by_chance(prepared, ranking.scores, searched)
             for n, (place, match) in enumerate(ranking.matches):
@@ -162,7 +207,7 @@ class Searcher:
                 hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, facts, unknown, chance))
             return SearchResult(
                 probe=path,
-                scale=scale,
+                scale=seen.scale,
                 seconds=time.perf_counter() - started,
                 version=manifest.version,
                 references=snapshot.references,
@@ -172,29 +217,45 @@ class Searcher:
                 sizes=model.size_range,
                 hits=tuple(hits),
                 ranking=ranking,
+                settings=settings,
+                seen=seen,
             )
 
         while True:
             snapshot = self.snapshot(version)
             try:
-                return search_in(snapshot)
+                results = [search_in(snapshot, seen) for seen in prints]
+                return _merged(results) if settings.any_scale else results[0]
             except StoreError:
                 if self.snapshot(version).manifest == snapshot.manifest:  # Otherwise its files may have been pruned.
                     raise
 
+    def search_pixels(self, picture: Array, area: Array | None = None, **options: Any) -> SearchResult:
+        """`search` with (H, W) uint8 at 20 px/cm, such as a stored picture, within the boolean `area`."""
+        mask = None if area is None else Upload.of("mask.png", area)
+        return self.search(Upload.of("picture.png", picture), Scale(PX_PER_CM), mask=mask, **options)
+
     def search_many(
-        self, probes: Iterable[StrPath], scale: Scale | None, *, at_once: int = 3, **options: Any
+        self,
+        probes: Iterable[StrPath],
+        scale: GivenScale | AnyScale = None,
+        *,
+        scales: Mapping[Path, Scale] | None = None,
+        at_once: int = 3,
+        **options: Any,
     ) -> Iterator[SearchResult | InputError]:
         """`search` for each probe in one version, in order. A probe that cannot be used gives its error.
 
         `at_once` searches overlap, so that one's reading and waiting hide behind another's arithmetic.
+        `scales` has those of the probes that differ from `scale`, by resolved path.
         """
         snapshot = self.snapshot(options.pop("version", None))
         filters.select(snapshot, options.get("where"))  # A wrong filter is one error, not one for each probe.
 
         def one(probe: StrPath) -> SearchResult | InputError:
             try:
-                return self.search(probe, scale, version=snapshot.manifest.version, **options)
+                own = scales.get(Path(probe).resolve(), scale) if scales else scale
+                return self.search(probe, own, version=snapshot.manifest.version, **options)
             except InputError as error:
                 return error
 

@@ -6,13 +6,16 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import outsole
+from outsole.case import Case, Decision
+from outsole.index_builder.scale import choose_scale
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,31 +57,39 @@ class Commands(click.Group):
             raise click.ClickException(printable(error)) from error
 
 
-def _ruler(text: str) -> "outsole.Scale":
-    try:
-        x1, y1, x2, y2, length_cm = map(float, text.split(","))
-    except ValueError:
-        raise click.UsageError(f"--ruler takes five numbers, X1,Y1,X2,Y2,CM, not '{text}'.") from None
-    return outsole.Scale.from_ruler(x1, y1, x2, y2, length_cm)
+class Numbers(click.ParamType):
+    """Numbers with commas between them: as many as `name` has, or any number if that ends in dots."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def convert(self, value: str, parameter: click.Parameter | None, context: click.Context | None) -> Any:
+        count = self.name.count(",") + 1
+        with suppress(ValueError):
+            if len(numbers := tuple(map(float, value.split(",")))) == count or self.name.endswith("..."):
+                return numbers
+        how_many = "" if self.name.endswith("...") else {4: "four ", 5: "five "}[count]
+        self.fail(f"it takes {how_many}numbers, {self.name}, not '{printable(value)}'.", parameter, context)
 
 
 def scale_options(command: Command) -> Command:
-    """Adds --ppcm, --dpi and --ruler, and passes on `scale`."""
+    """Adds the ways to give a scale, and passes on `scale`."""
 
     @click.option("--ppcm", type=float, help="The scale, in pixels for each centimetre of the print.")
     @click.option("--dpi", type=float, help="The scale, in pixels for each inch of the print.")
-    @click.option("--ruler", metavar="X1,Y1,X2,Y2,CM", help="The scale, from two pixels that lie CM apart.")
+    @click.option("--ruler", type=Numbers("X1,Y1,X2,Y2,CM"), help="The scale, from two pixels that lie CM apart.")
+    @click.option(
+        "--scale-point",
+        "points",
+        type=Numbers("X,Y,U_CM,V_CM"),
+        multiple=True,
+        help="A pixel, and its place along the two arms of an L-shaped scale. Four also correct perspective.",
+    )
+    @click.option("--sole-length", type=float, metavar="CM", help="With no scale, assume a whole sole of this length.")
     @functools.wraps(command)
-    def with_scale(ppcm: float | None, dpi: float | None, ruler: str | None, **options: Any) -> None:
-        readers: list[tuple[Any, Any]] = [
-            (ppcm, outsole.Scale),
-            (dpi, outsole.Scale.from_dpi),
-            (ruler, _ruler),
-        ]
-        scales = [read(value) for value, read in readers if value is not None]
-        if len(scales) > 1:
-            raise click.UsageError("Give only one of --ppcm, --dpi and --ruler.")
-        command(scale=scales[0] if scales else None, **options)
+    def with_scale(**options: Any) -> None:
+        given = {name: options.pop(name) for name in signature(choose_scale).parameters if name in options}
+        command(scale=choose_scale(**given), **options)
 
     return with_scale
 
@@ -113,6 +124,50 @@ def search_options(command: Command) -> Command:
     return scale_options(command)
 
 
+def print_options(command: Command) -> Command:
+    """What `search` and `explain` take beyond `eval`."""
+    for option in (
+        click.option("--top", type=click.IntRange(1), default=12, show_default=True, help="How many hits to list."),
+        click.option(
+            "--where",
+            multiple=True,
+            callback=read_conditions,
+            metavar="COLUMN=VALUE",
+            help="Search only references with this metadata, or a blank there. Repeat it for other columns or values.",
+        ),
+        click.option(
+            "--paint-out",
+            type=Numbers("WIDTH,X,Y,..."),
+            multiple=True,
+            help="Ignore a brush stroke of this width through these pixels. Repeat it for more.",
+        ),
+        click.option("--crop", type=Numbers("X1,Y1,X2,Y2"), help="Search only between these two pixels."),
+        click.option("--any-scale", is_flag=True, help="The print has no scale: search a wide range of sizes."),
+    ):
+        command = option(command)
+    return search_options(command)
+
+
+def case_options(command: Command) -> Command:
+    """Adds what a report says of its case, and passes on `case`."""
+
+    @click.option("--case", default="", help="The case number, for a report.")
+    @click.option("--exhibit", default="", help="The exhibit number, for a report.")
+    @click.option("--examiner", default="", help="For a report.")
+    @click.option("--notes", default="", help="For a report.")
+    @click.option("--keep", multiple=True, metavar="ID", help="Record this candidate as kept.")
+    @click.option("--reject", multiple=True, metavar="ID", help="Record this candidate as rejected.")
+    @functools.wraps(command)
+    def with_case(keep: tuple[str, ...], reject: tuple[str, ...], **options: Any) -> None:
+        if both := set(keep) & set(reject):
+            raise click.UsageError(f"{printable(min(both))} is both kept and rejected. Choose one.")
+        decisions = {name: Decision("kept" if name in keep else "rejected") for name in (*keep, *reject)}
+        details = {name: options.pop(name) for name in ("case", "exhibit", "examiner", "notes")}
+        command(case=Case(**details, decisions=decisions), **options)
+
+    return with_case
+
+
 def format_option(*formats: str) -> Callable[[Command], Command]:
     return click.option("--format", "form", type=click.Choice(("table", *formats)), default="table", show_default=True)
 
@@ -138,15 +193,23 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
             bar.close()
 
 
-def check_picture_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse, before the work starts, a picture that could not be saved or would replace a file."""
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("name a .png, .svg or .pdf file.")
-    if path and path.exists():
-        raise click.BadParameter(f"{printable(path)} exists, and nothing is overwritten. Choose a new name.")
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {printable(path.parent)}. Create it first.")
-    return path
+def new_file(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+    """Refuse, before the work starts, a file that could not be saved or would replace another."""
+
+    def check(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in suffixes:
+            raise click.BadParameter(f"name a {' or '.join(suffixes)} file.")
+        if path and path.exists():
+            raise click.BadParameter(f"{printable(path)} exists, and nothing is overwritten. Choose a new name.")
+        if path and not path.parent.is_dir():
+            raise click.BadParameter(f"there is no folder {printable(path.parent)}. Create it first.")
+        return path
+
+    return check
+
+
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+check_picture_path = new_file(*PICTURE_SUFFIXES)
 
 
 def save(figure: "Figure", path: Path) -> None:

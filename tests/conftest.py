@@ -1,4 +1,8 @@
+import html
+import json
 import os
+import re
+import shlex
 import shutil
 from pathlib import Path
 from secrets import token_hex
@@ -32,6 +36,14 @@ def needs(present, what):
 def run(*arguments):
     """The CLI in this process. An exception that would show a traceback fails the test."""
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def replayed(report):
+    """The ids and scores that a report's command gives."""
+    program, *words = shlex.split(html.unescape(re.search(r'<pre id="replay">(.*?)</pre>', report, re.DOTALL)[1]))
+    done = run(*words, "--format", "json")
+    assert (program, done.exit_code) == ("outsole", 0), done.stderr
+    return [(hit["id"], hit["score"]) for hit in json.loads(done.stdout)["results"][0]["hits"]]
 
 
 def listing(result):

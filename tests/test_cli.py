@@ -12,6 +12,7 @@ from PIL import Image
 from outsole import build_index, cli
 
 SLOW_IMPORTS = {"ray", "pandas", "torch", "zarr", "obstore", "matplotlib", "scipy.fft", "outsole.engine.thesis"}
+SLOW_IMPORTS |= {"fastapi", "pydantic", "jinja2", "pi_heif"}
 
 
 def test_demo_leaves_a_picture_and_can_run_twice(tmp_path, monkeypatch):
@@ -116,7 +117,7 @@ def test_an_index_through_its_life(soles, fragment, location, tmp_path):
     assert "erased b" in index("history")
 
 
-def test_the_scale_is_never_guessed_not_even_from_a_tag(index, probe, data, tmp_path):
+def test_the_scale_is_never_guessed_from_a_tag_that_the_picture_does_not_confirm(index, probe, data, tmp_path):
     Image.open(probe).save(tagged := tmp_path / "tagged.jpg", dpi=(300, 300))
     for command in (
         ("search", index, tagged),
