@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import outsole
-from outsole import cluster_commands, index_commands
+from outsole import cluster_commands, index_commands, server_commands
 from outsole.case import Case
 from outsole.index_builder.scale import AnyScale, GivenScale, Scale
 from outsole.terminal import (
@@ -41,6 +41,8 @@ def main() -> None:
 
 main.add_command(index_commands.commands)
 main.add_command(cluster_commands.commands)
+main.add_command(server_commands.serve)
+main.add_command(server_commands.user_commands)
 
 
 @main.command()

@@ -1,0 +1,1 @@
+"""`outsole serve`: the HTTP API and the examiner's page."""
