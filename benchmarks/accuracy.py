@@ -121,7 +121,7 @@ def flags(probes: int) -> None:
     rows = ([name, *(with_interval(ranks <= cut) for cut in (1, 12))] for name, ranks in searches.items())
     click.echo(markdown(["Upright", "@1", "@12"], rows))
     header = ["By chance below", "Right sole", *(f"Best of {n} wrong ones" for n in WRONG_SOLES)]
-    limits = sorted({1, 0.1, 0.01, 0.001, STRONG_BELOW}, reverse=True)
+    limits = sorted({1, 0.1, 0.01, STRONG_BELOW}, reverse=True)
     click.echo(markdown(header, ([x, *(f"{100 * (e < x).mean():.1f}" for e in (right, *wrongs))] for x in limits)))
 
 
@@ -160,15 +160,16 @@ def _ingredients(gallery: Gallery, labelled: Iterable[tuple[Array, int]]) -> dic
 
 
 @main.command()
-@click.option("--probes", default=150, help="How many generated ones.")
-def ingredients(probes: int) -> None:
-    """Upright searches with one ingredient left out, on generated and on real prints."""
-    generated = _ingredients(_generated(), map(_probe, range(probes)))
-    files = {path.stem: path for path in sorted((FID300 / "references").iterdir())}
-    labelled = ((read_image(probe, SCALE), list(files).index(truth)) for probe, truth in fid300_labels())
-    real = _ingredients(Gallery(read_image(path, SCALE) for path in files.values()), labelled)
-    header = ["Without", "Generated @1", "@12", "Real @1", "@12"]
-    click.echo(markdown(header, ([name, *generated[name], *real[name]] for name in real)))
+@click.option("--generated", default=0, help="Use this many generated prints in place of the real ones.")
+def ingredients(generated: int) -> None:
+    """Upright searches of the FID-300 crops with one ingredient left out."""
+    if generated:
+        table = _ingredients(_generated(), map(_probe, range(generated)))
+    else:
+        files = {path.stem: path for path in sorted((FID300 / "references").iterdir())}
+        labelled = ((read_image(probe, SCALE), list(files).index(truth)) for probe, truth in fid300_labels())
+        table = _ingredients(Gallery(read_image(path, SCALE) for path in files.values()), labelled)
+    click.echo(markdown(["Without", "@1", "@12"], ([name, *shares] for name, shares in table.items())))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from outsole.index_builder.sweeping import new_name
 from outsole.index_builder.versions import publish
 
 SEED, SHARD_ROWS = 40, 1000
-#: The share of a copy's scan codes that change places.
+#: The share of a copy's scan codes that come from another sole.
 ALTERED = 0.5
 
 
@@ -67,8 +67,8 @@ def _copies(base: Snapshot, count: int) -> Iterable[ShardEntry]:
         position, folder = whole[number % len(whole)], new_name("shards", base.manifest)
         shard = base.shard(position)
         codes = shard.codes()
-        moved = np.flatnonzero(rng.random(len(codes.grids)) < ALTERED)
-        codes.grids[moved] = rng.permutation(codes.grids[moved])
+        others = np.roll(codes.grids, (1 + number) * int(codes.shapes[0].prod()))
+        codes = Codes(np.where(rng.random(len(others)) < ALTERED, others, codes.grids), codes.shapes)
         arrays = resident_arrays([f"copy/{number:03d}-{row:03d}" for row in range(SHARD_ROWS)], codes)
         files = [store.create(f"{folder}/{key}", data) for key, data in zarr_files(arrays, {}).items()]
         for key, file in shard.group.files.items():
