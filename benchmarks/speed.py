@@ -95,7 +95,7 @@ def _searches(index: Path, upright: bool, probes: int) -> tuple[Any, ...]:
 def warm(y: float) -> str:
     rows = []
     for index, upright, probes in (
-        (galleries.real(), True, 150),
+        (galleries.real(), True, 30),
         (galleries.real(), False, 30),
         (galleries.large(), True, 30),
         (galleries.large(), False, 30),
@@ -105,6 +105,7 @@ def warm(y: float) -> str:
         recall = recalls(ranks, (1, 12)) if index != galleries.million() else ["", ""]
         title = f"{int(index.name):,}, {'upright' if upright else 'default'}"
         rows.append([title, probes, f"{seconds / y:.2f}", *(f"{each:.2f}" for each in (seconds, *stages)), *recall])
+        click.echo(rows[-1], err=True)
     return markdown(["References", "Probes", "Y", "Seconds", "Basis", "Scan", "Round 2, rest", "@1", "@12"], rows)
 
 
@@ -117,7 +118,7 @@ def shortlist(_: float) -> str:
             return result.ranking.rank(truth), *flags(searcher, result, truth)
 
         ranks, *flagged = zip(*(outcome(*label) for label in fid300_labels()), strict=True)
-        with patch.object(search, "SHORTLIST", 10 * search.SHORTLIST):
+        with patch.object(search, "SHORTLIST", 10 * search.LONGEST_SHORTLIST):
             longer = [outcome(*own)[0] if rank > 12 else rank for own, rank in zip(fid300_labels(), ranks, strict=True)]
     header = ["@1 at 40,000", "@12", "@12 with ten times the shortlist, at most", "Right sole flagged", "False flag"]
     shares = (f"{100 * np.mean(each):.1f}" for each in flagged)

@@ -1,3 +1,3 @@
-from outsole.cli import main
+from outsole.cli import run
 
-main()
+run()

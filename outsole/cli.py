@@ -1,5 +1,7 @@
 """The command line. Commands import what they need, so that each pays only for its own start."""
 
+import atexit
+import gc
 import io
 import sys
 from itertools import count
@@ -240,3 +242,10 @@ def show(index: str, name: str, out: Path, seed: int) -> None:
     from outsole.model_picture import model_figure
 
     save(model_figure(index, name, seed), out)
+
+
+def run() -> None:
+    """The program. Collecting garbage among numba's many objects, as they load and at exit, would delay a search."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()

@@ -24,8 +24,8 @@ from outsole.index_builder.snapshot import Snapshot
 from outsole.index_builder.store import open_store
 from outsole.index_builder.versions import Newest, read_versions
 
-#: How many of the scan's best references get the exact match.
-SHORTLIST = 600
+#: How many of the scan's best references get the exact match: one in SHORTLIST_SHARE, within these limits.
+SHORTLIST, LONGEST_SHORTLIST, SHORTLIST_SHARE = 600, 2500, 16
 #: A hit is a strong candidate if fewer unrelated references than this would be expected to score as well.
 STRONG_BELOW = 0.02
 
@@ -195,7 +195,8 @@ class Searcher:
             masks, searched, conditions = (
                 filters.select(snapshot, where) if among is None else filters.named(snapshot, among)
             )
-            shortlist = searched if exhaustive or not model.has_scan else max(SHORTLIST, top)
+            usual = max(SHORTLIST, min(searched // SHORTLIST_SHARE, LONGEST_SHORTLIST))
+            shortlist = searched if exhaustive or not model.has_scan else max(usual, top)
             with self._fleet.crew(manifest) as crew:
                 prepared = model.prepare(seen.picture, seen.area, upright, 0 if exhaustive else searched)
                 ranking = rank(crew, prepared, masks, top, shortlist, searched if rank_all else shortlist)
