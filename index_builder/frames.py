@@ -25,6 +25,10 @@ def crop_box(size: tuple[int, int], crop: Sequence[float] | None) -> tuple[float
     return left, top, right, bottom
 
 
+def _corners(left: float, top: float, right: float, bottom: float) -> Array:
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
+
+
 def _mapped(homography: Array, points: Array) -> Array:
     return cv2.perspectiveTransform(points[None].astype(float), homography)[0]
 
@@ -52,7 +56,7 @@ class Frame:
         width_cm, height_cm = (right - left) / scale.ppcm, (bottom - top) / scale.ppcm
         self._outline: Array | None = None
         if isinstance(scale, PlaneScale):
-            corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+            corners = _corners(*self._box).astype(float)
             outline = _mapped(_ground(scale, corners), corners)
             width_cm, height_cm = np.ptp(outline, axis=0).tolist()
             self._outline = (outline - outline.min(0)) * PX_PER_CM
@@ -70,11 +74,24 @@ class Frame:
             return np.array(image.resize(self._working, Image.Resampling.LANCZOS, box, reducing_gap=3))
         width, height = (max(2, round((self._box[at + 2] - self._box[at]) * self.detail)) for at in (0, 1))
         piece = np.asarray(image.resize((width, height), Image.Resampling.LANCZOS, box, reducing_gap=3))
-        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+        corners = _corners(0, 0, width, height)
         homography = cv2.getPerspectiveTransform(corners - 0.5, (self._outline * FINE - 0.5).astype(np.float32))
         size = self._working[0] * FINE, self._working[1] * FINE
         fine = cv2.warpPerspective(piece, homography, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         return cv2.resize(fine, self._working, interpolation=cv2.INTER_AREA)
+
+    def to_file(self, polygon: Array) -> Array:
+        """A convex (n, 2) polygon of the working picture, as far as that shows the file, in the file's pixels.
+
+        In both, points are x and y from the picture's outer corner. No point is left if it shows none of the file.
+        """
+        shown = _corners(0, 0, *self._working) if self._outline is None else self._outline.astype(np.float32)
+        if self._outline is not None:
+            area, polygon = cv2.intersectConvexConvex(polygon.astype(np.float32), shown)
+            if not area > 0:
+                return np.empty((0, 2))
+        points = _mapped(cv2.getPerspectiveTransform(shown, _corners(*self._box)), polygon.reshape(-1, 2))
+        return points.clip(self._box[:2], self._box[2:])
 
     def area(self) -> Array | None:
         """Where the working picture shows the file, if not everywhere."""

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from outsole.index_builder.verify import VerifyReport, verify_index
     from outsole.index_builder.versions import Version, index_history
     from outsole.indexing import add_references, build_index, rebuild_index, sync_index
+    from outsole.locating import Location, locate
     from outsole.reports import report
     from outsole.search import Hit, Searcher, SearchResult
     from outsole.synth import synthesise
@@ -56,6 +57,7 @@ _NAMES = {
     "index_builder.verify": "VerifyReport verify_index",
     "index_builder.versions": "Version index_history",
     "indexing": "add_references build_index rebuild_index sync_index",
+    "locating": "Location locate",
     "reports": "report",
     "search": "Hit Searcher SearchResult",
     "synth": "synthesise",

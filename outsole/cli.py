@@ -27,6 +27,7 @@ from outsole.terminal import (
     printable,
     progress_bar,
     save,
+    scale_options,
     search_options,
 )
 
@@ -185,6 +186,34 @@ def explain(
             from outsole import pictures
 
             save(pictures.comparison_figure(comparison), out)
+
+
+@main.command()
+@click.argument("photos", type=PATH, nargs=-1, required=True)
+@scale_options
+@format_option("json")
+@click.option("--picture", type=PATH, callback=check_picture_path, metavar="FILE", help="Draw one photo's outlines.")
+def locate(photos: tuple[Path, ...], scale: GivenScale, form: str, picture: Path | None) -> None:
+    """Outline each shoe print in each of PHOTOS, the most confident first."""
+    if picture and len(photos) > 1:
+        raise click.UsageError("--picture is of one photo. Give only that one.")
+    from outsole import locating
+
+    results, errors = [], []
+    for photo in photos:
+        try:
+            results.append(locating.locate(photo, scale))
+        except outsole.InputError as error:
+            errors.append(str(error))
+            continue
+        if form == "table":
+            click.echo(locating.location_table(results[-1]))
+    if form == "json":
+        click.echo(locating.locations_json(results, errors))
+    if errors:
+        raise outsole.InputError("\n".join(errors))
+    if picture:
+        save(locating.location_figure(results[0]), picture)
 
 
 @main.command("eval")
