@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outsole.cluster.placement import Block
+from outsole.cluster.placement import Block, locate
 from outsole.engine.arrays import Array
 from outsole.engine.scan import Codes
 from outsole.engine.threads import parallel
 from outsole.index_builder.presets import read_model
-from outsole.index_builder.shard import Shard
+from outsole.index_builder.shard import Shard, further_rows
 from outsole.index_builder.store import Store, Stored, open_store
 
 #: References for each task of round 2: enough to hide the cost of handing one to a thread.
@@ -32,9 +32,12 @@ IDLE_S = 60.0
 
 
 class Candidates(NamedTuple):
+    """All the impressions of some references, each reference's together and in order."""
+
     ids: Array  #: UTF-8
     rows: Array  #: in the block
-    scores: Array
+    ordinals: Array  #: within the reference, from 0
+    scores: Array  #: of the reference: its best impression's
     hints: Array
 
 
@@ -54,12 +57,27 @@ class _Loaded:
         self.store, self.model = store, read_model(store, block.weights)
         self.shards, codes = zip(*store.each(read, block.shards), strict=True)
         self.codes = Codes.join(list(codes))
-        self._firsts = np.cumsum([0, *(len(shard.ids) for shard in self.shards)])
+        self._sizes = [len(shard.ids) for shard in self.shards]
+        #: Whether each row begins a reference.
+        self.begins = np.concatenate(
+            [np.isin(np.arange(len(shard.ids)), further_rows(shard.ids), invert=True) for shard in self.shards]
+        )
         self.used = time.monotonic()
 
     def places(self, rows: Array) -> list[tuple[Shard, int]]:
-        at = np.searchsorted(self._firsts, rows, "right") - 1
-        return [(self.shards[n], row) for n, row in zip(at.tolist(), (rows - self._firsts[at]).tolist(), strict=True)]
+        return [(self.shards[n], row) for n, row in locate(self._sizes, rows)]
+
+    def scan(self, probe: Any, mask: Array, count: int) -> tuple[Array, ...]:
+        """The rows, ordinals, scores and hints of its best references."""
+        scores, hints = self.model.scan(probe, self.codes)
+        firsts = np.flatnonzero(self.begins)
+        best, sizes = np.maximum.reduceat(scores, firsts), np.diff(firsts, append=len(scores))
+        chosen = np.flatnonzero(np.unpackbits(mask, count=len(scores))[firsts])
+        chosen = chosen[_leaders(best[chosen], count)]
+        owners = np.repeat(chosen, sizes[chosen])
+        ordinals = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        rows = firsts[owners] + ordinals
+        return rows, ordinals, best[owners], hints[rows]
 
 
 def _fetch(store: Store, places: Sequence[tuple[Shard, int]]) -> list[Callable[[], Array]]:
@@ -115,19 +133,15 @@ class Holder:
         return found
 
     def scan(self, probe: Any, blocks: Sequence[Block], masks: Sequence[Array], count: int) -> list[Candidates]:
-        """Round 1: for each block, its share of the best `count` among the rows whose bit is set in its mask."""
-        held, found = self.load(blocks), []
-        for loaded, mask in zip(held, masks, strict=True):
-            scores, hints = loaded.model.scan(probe, loaded.codes)
-            rows = np.flatnonzero(np.unpackbits(mask))
-            rows = rows[_leaders(scores[rows], count)]
-            found.append((rows, scores[rows], hints[rows]))
-        together = np.concatenate([scores for _, scores, _ in found])
+        """Round 1: for each block, its share of the best `count` references whose first row is set in its mask."""
+        held = self.load(blocks)
+        found = [loaded.scan(probe, mask, count) for loaded, mask in zip(held, masks, strict=True)]
+        together = np.concatenate([scores[ordinals == 0] for _, ordinals, scores, _ in found])
         least, answers = together[_leaders(together, count)].min(), []
-        for loaded, (rows, scores, hints) in zip(held, found, strict=True):
-            best = scores >= least
-            ids = np.array([shard.ids[row] for shard, row in loaded.places(rows[best])], np.bytes_)
-            answers.append(Candidates(ids, rows[best], scores[best], hints[best]))
+        for loaded, own in zip(held, found, strict=True):
+            rows, *rest = (array[own[2] >= least] for array in own)
+            ids = np.array([shard.ids[row] for shard, row in loaded.places(rows)], np.bytes_)
+            answers.append(Candidates(ids, rows, *rest))
         return answers
 
     def match(

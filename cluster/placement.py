@@ -2,10 +2,13 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
+from outsole.engine.arrays import Array
 from outsole.index_builder.manifest import Manifest, ShardEntry, shard_name
 from outsole.index_builder.sources import some
 from outsole.index_builder.store import Stored
@@ -29,6 +32,13 @@ class Hand(NamedTuple):
     block: Block
     positions: tuple[int, ...]  #: of its shards in the manifest
     sizes: tuple[int, ...]  #: their rows
+
+
+def locate(sizes: Sequence[int], rows: Array) -> Iterator[tuple[int, int]]:
+    """For rows of a block whose shards have these sizes, which of its shards and which row of that."""
+    firsts = np.cumsum([0, *sizes])
+    at = np.searchsorted(firsts, rows, "right") - 1
+    return zip(at.tolist(), (rows - firsts[at]).tolist(), strict=True)
 
 
 class Seat(NamedTuple):

@@ -1,19 +1,27 @@
 """Fan a probe out to a crew for the scan, round 2 and the close look, and merge the answers into one ranked list."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from outsole.cluster.fleet import Crew
-from outsole.cluster.placement import Hand
+from outsole.cluster.placement import Hand, locate
 from outsole.engine.arrays import Array
 from outsole.engine.contract import Match
 from outsole.index_builder.snapshot import Place
 
 #: At least this many of round 2's best get a close look, which may raise their scores.
 CLOSE_LOOK = 24
+
+
+class Best(NamedTuple):
+    """A reference's match."""
+
+    place: Place  #: of its first impression
+    impression: int  #: the one that fitted best, from 1
+    match: Match
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Ranking:
     ids: list[str]
     scores: Array  #: of the shortlist
     scan_scores: Array  #: of the rest
-    matches: list[tuple[Place, Match]]  #: of the first few
+    matches: list[Best]  #: of the first few
 
     def rank(self, name: str) -> int:
         """From 1, with ties counting against."""
@@ -34,23 +42,23 @@ class Ranking:
 
 
 def _place(hand: Hand, row: int) -> Place:
-    firsts = np.cumsum([0, *hand.sizes])
-    at = int(np.searchsorted(firsts, row, "right")) - 1
-    return Place(hand.positions[at], int(row - firsts[at]))
+    ((at, row),) = locate(hand.sizes, np.array([row]))
+    return Place(hand.positions[at], row)
 
 
 def rank(crew: Crew, probe: Any, masks: Sequence[Array], top: int, shortlist: int, depth: int) -> Ranking:
     """Match the scan's best `shortlist`, and rank `depth` references; `top` <= `shortlist` <= `depth`.
 
-    `masks` says for each shard which rows take part. The shortlist is cut from all holders' candidates together, so
-    the split makes no difference.
+    `masks` says for each shard which references take part, by their first rows. The shortlist is cut from all holders'
+    candidates together, so the split makes no difference. A reference scores as its best impression does.
     """
     shared = crew.share(probe)
     bits = (np.packbits(np.concatenate([masks[position] for position in hand.positions])) for hand in crew.hands)
     answers = crew.ask("scan", shared, {hand: own for hand, own in enumerate(bits) if own.any()}, depth)
-    ids, rows, scan_scores, hints = map(np.concatenate, zip(*answers.values(), strict=True))
+    ids, rows, ordinals, scan_scores, hints = map(np.concatenate, zip(*answers.values(), strict=True))
     hands = np.repeat(list(answers), [len(answer.rows) for answer in answers.values()])
-    scanned = np.lexsort((ids, -scan_scores))
+    firsts, owners = np.flatnonzero(ordinals == 0), np.arange(len(ids)) - ordinals
+    scanned = firsts[np.lexsort((ids[firsts], -scan_scores[firsts]))]
     listed, rest = scanned[:shortlist], scanned[shortlist:depth]
 
     def match(chosen: Array, closely: bool) -> dict[int, Any]:
@@ -58,17 +66,28 @@ def rank(crew: Crew, probe: Any, masks: Sequence[Array], top: int, shortlist: in
         found = crew.ask("match", shared, {hand: (rows[own], hints[own]) for hand, own in picks.items()}, closely)
         return {n: each for hand, own in picks.items() for n, each in zip(own.tolist(), found[hand], strict=True)}
 
-    def by_score(chosen: Array) -> Array:
-        return chosen[np.lexsort((ids[chosen], -scores[chosen]))]
+    def in_order() -> tuple[Array, Array]:
+        """The first candidate of each listed reference, and its best one. The earlier impression wins a tie."""
+        ordered = impressions[np.lexsort((ids[impressions], -scores[impressions]))]
+        best = ordered[np.sort(np.unique(owners[ordered], return_index=True)[1])]
+        return owners[best], best
 
-    scores, exact = np.empty(len(ids)), match(listed, closely=False)
+    impressions = np.flatnonzero(np.isin(owners, listed))
+    scores, exact = np.empty(len(ids)), match(impressions, closely=False)
     scores[list(exact)] = list(exact.values())
-    matches = match(by_score(listed)[: max(top, CLOSE_LOOK)], closely=True)
+    # The first impression holds what was learned from all, so it gets the close look too.
+    matches = match(np.unique([own[: max(top, CLOSE_LOOK)] for own in in_order()]), closely=True)
     scores[list(matches)] = [own.score for own in matches.values()]
-    listed = by_score(listed)
+    for n, own in matches.items():
+        if ordinals[n]:  # A model takes every impression that it is given for the first.
+            own = matches[n] = replace(own, parts=own.parts.copy())
+            own.parts["appearance"] = ordinals[n] + 1
+    listed, best = in_order()
     return Ranking(
         ids=[name.decode() for name in ids[np.r_[listed, rest]].tolist()],
-        scores=scores[listed],
+        scores=scores[best],
         scan_scores=scan_scores[rest],
-        matches=[(_place(crew.hands[hands[n]], rows[n]), matches[n]) for n in listed[:top]],
+        matches=[
+            Best(_place(crew.hands[hands[n]], rows[owners[n]]), int(ordinals[n]) + 1, matches[n]) for n in best[:top]
+        ],
     )

@@ -1,5 +1,6 @@
 """What every model gives the builder and the searcher."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -10,7 +11,12 @@ from outsole.engine.geometry import Pose
 from outsole.engine.scan import Codes
 
 #: One row for each part that lies on the probe. Places are (down, right) from each image's centre.
-PART = np.dtype([("reference_cm", "f4", 2), ("probe_cm", "f4", 2), ("score", "f4"), ("found", "?")])
+#: `appearance` is the impression whose look of the part fitted best, counted from 1, or COMMON.
+PART = np.dtype(
+    [("reference_cm", "f4", 2), ("probe_cm", "f4", 2), ("score", "f4"), ("found", "?"), ("appearance", "u1")]
+)
+#: The appearance that is blended from all the impressions that agree on a part.
+COMMON = 0
 
 
 class Encoding(NamedTuple):
@@ -45,6 +51,9 @@ class Model(Protocol):
 
     def encode(self, image: Array) -> Encoding:
         """From (H, W) uint8 at the working resolution. Raises InputError if it shows no tread."""
+
+    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
+        """The `first` of these impressions of one sole, with what the others show of it. It scores no less."""
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Any:
         """A probe's response maps, to be sent to every holder of shards. A large `gallery` may thin the scan."""

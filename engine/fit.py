@@ -1,15 +1,28 @@
 """Round 2 for one reference: from the scan's hints to the best pose and its score."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from outsole.engine import blocks, parts
 from outsole.engine.arrays import Array
-from outsole.engine.blocks import BLOCK_PX, HALF_BLOCK, Views
+from outsole.engine.blocks import BLOCK_PX, HALF_BLOCK, SIDE, TILE, Views
+from outsole.engine.contract import COMMON
 from outsole.engine.dictionary import PART_PX
 from outsole.engine.hints import FIELD_BITS, FIELD_ZERO
 from outsole.engine.kernels import kernel
+from outsole.engine.parts import MAP
+from outsole.engine.simd import load, store
+
+#: For the first appearance of a part, the common one, and the others.
+Trees = tuple[parts.Tree, parts.Tree, parts.Tree]
+
+
+class Rules(NamedTuple):
+    changes: Array  #: see `blocks.refine_pose`
+    trees: Trees
+    size_spread: float
+    appearances_cost: float
 
 
 @kernel
@@ -32,25 +45,64 @@ def unpack(structure: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def _appearance(layer: Array, views: Views, orientation: int, pose: Array, tree: parts.Tree) -> tuple[Array, Array]:
+    packed, deviations = unpack(layer)
+    seen = blocks.on_probe(packed, views, orientation, pose)
+    return parts.part_maps(seen, blocks.block_maps(seen, views, orientation), deviations, tree)
+
+
+@kernel
+def best_appearances(
+    layers: Array, names: Array, views: Views, pose: Array, trees: Trees
+) -> tuple[Array, Array, Array]:
+    """`parts.part_maps` over all the `layers`, and for every part of the sole the name of its best at each place."""
+    orientation = blocks.nearest_view(views, pose)
+    numbers, maps = _appearance(layers[0], views, orientation, pose, trees[0])
+    if len(layers) == 1:
+        return numbers, maps, np.empty((0, SIDE, TILE), np.uint8)
+    # A part that is blank in the first impression scores 0 there, so a further appearance never costs.
+    best = np.zeros((unpack(layers[0])[1].size, SIDE, TILE), np.float32)
+    chosen, seen = np.ones(best.shape, np.uint8), np.zeros(len(best), np.bool_)
+    for k, number in enumerate(numbers):
+        store(best, number * MAP, load(maps, k * MAP, MAP))
+        seen[number] = True
+    for n in range(1, len(layers)):
+        numbers, maps = _appearance(layers[n], views, orientation, pose, trees[1 if names[n] == COMMON else 2])
+        parts.offer(best, chosen, numbers, maps, names[n])
+        for number in numbers:
+            seen[number] = True
+    numbers, count = np.empty(len(best), np.int64), 0
+    for number in range(len(best)):
+        if seen[number]:
+            store(best, count * MAP, load(best, number * MAP, MAP))
+            numbers[count] = number
+            count += 1
+    return numbers[:count], best[:count], chosen
+
+
+@kernel
 def best_fit(
-    structure: Array, hints: Array, views: Views, frames: Array, changes: Array, tree: parts.Tree, size_spread: float
-) -> tuple[float, Array, int, Any]:
-    """The best score among the hinted poses, with its refined pose, its orientation and `parts.sum_maps`."""
-    packed, deviations = unpack(structure)
-    fits = []
+    layers: Array, names: Array, hints: Array, views: Views, frames: Array, rules: Rules
+) -> tuple[float, Array, int]:
+    """The best score among the hinted poses, its refined pose, and how many of `reference.layers` it took: one or all.
+
+    The first appearance refines each hint, and so does the common one.
+    """
+    changes, trees, size_spread, cost = rules
+    best, shape = (-np.inf, frames[0].copy(), 1), unpack(layers[0])[1].shape
     for hint in hints:
-        pose = frames[hint >> 2 * FIELD_BITS & 2 * FIELD_ZERO - 1].copy()
-        down = ((hint >> FIELD_BITS & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + packed.shape[0] * BLOCK_PX / 2
-        across = ((hint & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + packed.shape[1] * BLOCK_PX / 2
+        guess = frames[hint >> 2 * FIELD_BITS & 2 * FIELD_ZERO - 1].copy()
+        down = ((hint >> FIELD_BITS & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + (shape[0] + 1) * BLOCK_PX / 2
+        across = ((hint & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + (shape[1] + 1) * BLOCK_PX / 2
         for axis in range(2):
-            pose[axis, 2] += pose[axis, 0] * down + pose[axis, 1] * across
-        pose = blocks.refine_pose(packed, views, pose, changes)
-        orientation = blocks.nearest_view(views, pose)
-        seen = blocks.on_probe(packed, views, orientation, pose)
-        maps = parts.sum_maps(seen, blocks.block_maps(seen, views, orientation), deviations, tree)
-        fits.append((parts.highest(maps[3]) * size_weight(pose, size_spread), pose, orientation, maps))
-    best = fits[0]
-    for fit in fits:
-        if fit[0] > best[0]:
-            best = fit
+            guess[axis, 2] += guess[axis, 0] * down + guess[axis, 1] * across
+        pose = blocks.refine_pose(unpack(layers[0])[0], views, guess, changes)
+        for attempt in range(1 if len(layers) == 1 else 3):
+            if attempt == 2:
+                pose = blocks.refine_pose(unpack(layers[1])[0], views, guess, changes)
+            count = len(layers) if attempt else 1
+            numbers, maps, _ = best_appearances(layers[:count], names, views, pose, trees)
+            score = parts.highest(parts.sum_maps(numbers, maps, shape, trees[0])[3]) * size_weight(pose, size_spread)
+            if (score := score - cost * (attempt > 0)) > best[0]:
+                best = score, pose, count
     return best

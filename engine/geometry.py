@@ -29,6 +29,14 @@ def followed(pose: Array, points: Array, moves: Array, stiffness_px: float = 100
     return np.c_[linear @ pose[:, :2], linear @ (pose[:, 2] - middle) + middle + moves.mean(0)]
 
 
+def bend(shape: tuple[int, ...], places: Array, moves: Array, reach_px: float, stiffness: float) -> Array:
+    """(H, W, 2): how each pixel follows the `moves` of the (row, column) `places` near it. Far from all, it stays."""
+    down, across = (
+        np.exp(-(((np.arange(side)[:, None] - places[:, axis]) / reach_px) ** 2) / 2) for axis, side in enumerate(shape)
+    )
+    return np.dstack([down * move @ across.T for move in moves.T]) / (down @ across.T + stiffness)[..., None]
+
+
 def resample(
     image: Array,
     linear: Array,

@@ -1,16 +1,16 @@
 """The default model: the learned basis, the shared dictionary, the pooled scan and the exact match."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from outsole.engine import fit, parts, reference
+from outsole.engine import fit, hierarchy, parts, reference
 from outsole.engine.arrays import Array
 from outsole.engine.basis import Basis
-from outsole.engine.blocks import BLOCK_PX
+from outsole.engine.blocks import BLOCK_PX, REACH, nearest_view
 from outsole.engine.chance import by_chance
 from outsole.engine.contract import PART, Encoding, Match
 from outsole.engine.dictionary import Dictionary
@@ -37,13 +37,19 @@ class LearnedModel:
         self.basis = Basis(self._arrays)
         self.dictionary = Dictionary(self._arrays["atoms"], self._arrays["prior"], params)
         changes = [similarity(a, s)[:, 0] for a in params.refine_angles_deg for s in params.refine_sizes]
-        self._changes = np.ascontiguousarray(np.transpose(changes), np.float32)
-        self._tree = parts.Tree(
+        tree = parts.Tree(
             params.part_slope,
             params.part_offset_nats,
             params.part_convexity,
             params.part_cost_nats,
             params.region_cost_nats,
+        )
+        common, new = (tree._replace(slope=slope, offset=nats) for slope, nats in (params.common_odds, params.new_odds))
+        self._rules = fit.Rules(
+            np.ascontiguousarray(np.transpose(changes), np.float32),
+            (tree, common, new),
+            params.size_spread,
+            params.appearances_cost_nats,
         )
         self.size_range = min(params.sizes) * min(params.refine_sizes), max(params.sizes) * max(params.refine_sizes)
 
@@ -64,6 +70,33 @@ class LearnedModel:
             raise InputError("it shows no tread pattern. Use a clearer impression.")
         return Encoding(codes, reference.pack(cells, codes, self._covariance))
 
+    def aligned(self, structure: Array, picture: Array) -> Match | None:
+        """How a reference lies on a further impression, at any angle and mirrored or not, if it fits beyond chance."""
+        codes, fits = Codes.pack([reference.codes_of(reference.layers(structure)[0][0])]), []
+        # Among all orientations, the scan can lose a faint print that stands upright.
+        for upright in (True, False):
+            probe = self.prepare(picture, None, upright)
+            fits.append((self.match(probe, structure, self.scan(probe, codes)[1][0]), probe))
+        match, probe = max(fits, key=lambda pair: pair[0].score)
+        return match if self.by_chance(probe, np.array([match.score]), 1)[0] < self.params.aligned_below else None
+
+    def grown(self, first: Array, cells: Array, views: Mapping[int, Array]) -> Array:
+        """The structure of the `first` impression, which has these `cells`, with what the `views` add."""
+        further = {
+            name: reference.pack(own, self.dictionary.encode(own), self._covariance, having)
+            for name, own, having in hierarchy.appearances(cells, views, self.params)
+        }
+        return reference.stack(first, further)
+
+    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
+        cells, structure, views = reference.measure(self.basis, pictures[0]), first.structure, {}
+        for n, picture in enumerate(pictures[1:]):
+            is_copy = any(hierarchy.is_copy(picture, earlier) for earlier in pictures[: n + 1])
+            if not is_copy and (match := self.aligned(structure, picture)):
+                views[n + 2] = hierarchy.view_of(self.basis, picture, match, cells.shape[:2])
+                structure = self.grown(first.structure, cells, views)
+        return first._replace(structure=structure)
+
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
         return prepare(self.basis, self.dictionary, self.params, image, area, upright, gallery)
 
@@ -72,16 +105,9 @@ class LearnedModel:
         hints = best_hints(probe.tables, probe.rough, shape, probe.keep, probe.hints + 1, codes)
         return hints[:, 0] >> 3 * FIELD_BITS, hints
 
-    def _best_fit(self, probe: Probe, structure: Array, hints: Array) -> tuple[float, Array, int, Any]:
-        # Whatever their source, the kernel gets one kind of each array, and so is compiled once.
-        structure, hints = structure.view(), np.array(hints)
-        structure.flags.writeable = False
-        return fit.best_fit(
-            structure, hints, probe.views, probe.frames, self._changes, self._tree, self.params.size_spread
-        )
-
     def score(self, probe: Probe, structure: Array, hints: Array) -> float:
-        return self._best_fit(probe, structure, hints[: probe.hints])[0]
+        hints = np.array(hints[: probe.hints])
+        return fit.best_fit(*reference.layers(structure), hints, probe.views, probe.frames, self._rules)[0]
 
     def by_chance(self, probe: Probe, scores: Array, references: int) -> Array:
         rivals, drawn = scores, references
@@ -93,21 +119,26 @@ class LearnedModel:
         return by_chance(scores, rivals, drawn, references, self.params.chance_exponent, self.params.chance_offset_nats)
 
     def match(self, probe: Probe, structure: Array, hints: Array) -> Match:
-        codes, sizes = Codes.pack([reference.codes_of(structure)]), len(self.params.sizes)
+        (layers, names), sizes = reference.layers(structure), len(self.params.sizes)
+        codes = Codes.pack([reference.codes_of(layer) for layer in layers[:2]])
         shifts = (
-            frame_hints(probe.tables, frame, codes.grids, codes.starts(), codes.shapes, 1, self.params.close_shifts)[0]
+            frame_hints(probe.tables, frame, codes.grids, codes.starts(), codes.shapes, 1, self.params.close_shifts)
             for frame in sorted({*(frame_of(hints) // sizes * sizes + sizes // 2).tolist()})
         )
-        score, pose, orientation, maps = self._best_fit(probe, structure, np.concatenate([hints, *shifts]))
-        cells, scores = parts.backtrack(maps, self._tree)
+        hints, trees = np.concatenate([hints, *shifts], None), self._rules.trees
+        score, pose, count = fit.best_fit(layers, names, hints, probe.views, probe.frames, self._rules)
+        numbers, best, chosen = fit.best_appearances(layers[:count], names, probe.views, pose, trees)
+        maps = parts.sum_maps(numbers, best, tuple(side - 1 for side in structure[:2].tolist()), trees[0])
+        cells, scores = parts.backtrack(maps, trees[0])
         centres = (maps[0][:, :2] + 1 - structure[:2] / 2) * BLOCK_PX
-        moves = cells @ np.linalg.inv(probe.views.to_cells[orientation]).T
+        moves = cells @ np.linalg.inv(probe.views.to_cells[nearest_view(probe.views, pose)]).T
         pose[:, 2] += probe.centre
         evidence = np.empty(len(scores), PART)
         evidence["reference_cm"] = centres / PX_PER_CM
         placed = centres @ pose[:, :2].T + pose[:, 2]
         evidence["probe_cm"] = (placed + moves) / PX_PER_CM
         evidence["score"] = scores * fit.size_weight(pose, self.params.size_spread)
+        evidence["appearance"] = chosen[numbers, *(cells + REACH).T] if count > 1 else 1
         evidence["found"] = found = scores > FOUND_NATS
         if found.any():
             pose = followed(pose, placed[found], moves[found])

@@ -39,6 +39,27 @@ class Params:
     part_cost_nats: float = 0.04
     region_cost_nats: float = 0.12
 
+    # Several impressions of one sole: see `hierarchy`.
+    #: An impression is aligned if fewer unrelated soles than this share would fit it as well.
+    aligned_below: float = 0.05
+    #: A view of a part with a weaker mean response shows nothing.
+    faintest_view: float = 0.3
+    #: Two views of a part are alike above this correlation, and above the second one adds nothing to the other.
+    alike: float = 0.15
+    redundant: float = 0.6
+    #: A new view that no other impression repeats needs so many of the 8 parts around it to be new too.
+    least_neighbours: int = 3
+    #: Of one part, besides the first and the common one.
+    most_appearances: int = 3
+    #: Of each further impression in the common appearance, against 1 for the first.
+    view_weight: float = 0.5
+    #: The slope and offset of the common appearance. It is the cleaner, so more is asked of it, and it then says more.
+    common_odds: tuple[float, float] = (0.9, -2.2)
+    #: Those of a new appearance, which is less likely than the first.
+    new_odds: tuple[float, float] = (0.6, -1.2)
+    #: The cost of using further appearances at all: about what they add by chance to an unrelated print's score.
+    appearances_cost_nats: float = 25.0
+
     #: See `chance.by_chance`. `python -m benchmarks.accuracy flags` checks them on generated prints.
     chance_exponent: float = 4.0
     chance_offset_nats: float = 20.0

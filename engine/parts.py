@@ -2,7 +2,8 @@
 
 A part is 2 x 2 blocks, and neighbouring parts overlap by one block. Its product with the probe is counted in standard
 deviations of what unrelated prints give it, so that a rare part says more than a stripe. Its occlusion is summed out at
-a prior of one half, so a hidden part costs log 2 at most. One off the probe scores 0.
+a prior of one half, so a hidden part costs log 2 at most. One off the probe scores 0. A part with several
+appearances takes the best of them at each place.
 """
 
 from typing import Any, NamedTuple
@@ -56,20 +57,17 @@ def _add_best_moves(maps: Array, n: int, cost: float, scratch: Array, sums: Arra
 
 
 @kernel
-def sum_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> tuple[Array, Array, Array, Array]:
-    """Sum and max maps from the parts up, from `blocks.block_maps` and each part's (rows, columns) uint8 deviation.
+def part_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> tuple[Array, Array]:
+    """The parts of one appearance, from `blocks.block_maps` and each part's (rows, columns) uint8 deviation.
 
-    Returns (n, 3) rows, columns and regions of the parts that lie on the probe, and the (SIDE, TILE) float32 score maps
-    of those parts, of the regions and of the sole, each before its own move.
+    Returns the raster numbers of those that lie on the probe, and their (SIDE, TILE) float32 score maps. A part whose
+    deviation is 0 lacks this appearance.
     """
     rows, columns = deviations.shape
-    across = (columns - 1) // REGION_PARTS + 1
     slots = np.full((rows + 1) * (columns + 1), -1)
     for k, number in enumerate(blocks.numbers):
         slots[number] = k
-    places, parts = np.empty((rows * columns, 3), np.int64), np.empty((rows * columns, SIDE, TILE), np.float32)
-    regions = np.zeros((((rows - 1) // REGION_PARTS + 1) * across, SIDE, TILE), np.float32)
-    sole, scratch, n = np.zeros((SIDE, TILE), np.float32), np.empty(MAP, np.float32), 0
+    numbers, parts, n = np.empty(rows * columns, np.int64), np.empty((rows * columns, SIDE, TILE), np.float32), 0
     for y in range(rows):
         for x in range(columns):
             first, count = y * (columns + 1) + x, 0
@@ -78,17 +76,44 @@ def sum_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) -> 
                     own = load(products, k * MAP, MAP)
                     store(parts, n * MAP, own + load(parts, n * MAP, MAP) if count else own)
                     count += 1
-            if count:
+            if count and deviations[y, x]:
                 gain = tree.slope / (DEVIATION_STEP * deviations[y, x])
                 for at in range(n * MAP, (n + 1) * MAP, TILE):
                     log_odds = load(parts, at, TILE) * gain + tree.offset
                     store(parts, at, _evidence(log_odds, tree.convexity) - np.log(2) * count / 4)
-                places[n, 0], places[n, 1], places[n, 2] = y, x, y // REGION_PARTS * across + x * across // columns
-                _add_best_moves(parts, n, tree.part_cost, scratch, regions, places[n, 2])
+                numbers[n] = y * columns + x
                 n += 1
+    return numbers[:n], parts[:n]
+
+
+@kernel
+def offer(best: Array, chosen: Array, numbers: Array, parts: Array, appearance: int) -> None:
+    """Raise the `best` maps of those parts to this appearance's, and mark it as `chosen` wherever it is the better."""
+    for k, number in enumerate(numbers):
+        for i in range(SIDE):
+            for j in range(SIDE):
+                if parts[k, i, j] > best[number, i, j]:
+                    best[number, i, j], chosen[number, i, j] = parts[k, i, j], appearance
+
+
+@kernel
+def sum_maps(numbers: Array, parts: Array, shape: tuple[int, int], tree: Tree) -> tuple[Array, Array, Array, Array]:
+    """Sum and max maps from the parts up, in a sole with that `shape` of parts.
+
+    Returns the parts' (n, 3) rows, columns and regions, and the score maps of the parts, of the regions and of the
+    sole, each before its own move.
+    """
+    rows, columns = shape
+    across, places = (columns - 1) // REGION_PARTS + 1, np.empty((len(numbers), 3), np.int64)
+    regions = np.zeros((((rows - 1) // REGION_PARTS + 1) * across, SIDE, TILE), np.float32)
+    sole, scratch = np.zeros((SIDE, TILE), np.float32), np.empty(MAP, np.float32)
+    for n, number in enumerate(numbers):
+        y, x = divmod(number, columns)
+        places[n, 0], places[n, 1], places[n, 2] = y, x, y // REGION_PARTS * across + x * across // columns
+        _add_best_moves(parts, n, tree.part_cost, scratch, regions, places[n, 2])
     for region in range(len(regions)):
         _add_best_moves(regions, region, tree.region_cost, scratch, sole, 0)
-    return places[:n], parts[:n], regions, sole
+    return places, parts, regions, sole
 
 
 @inner

@@ -1,5 +1,7 @@
 """A reference's responses: measured every 8 px, and packed into blocks of 4-bit values."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -39,17 +41,33 @@ def deviations(levels: Array, covariance: tuple[Array, float]) -> Array:
     return np.sqrt(variance.clip(0) + DEVIATION_FLOOR**2)
 
 
-def pack(cells: Array, codes: Array, covariance: tuple[Array, float]) -> Array:
-    """Two bytes for the rows and columns of blocks, the blocks, their parts' deviations, and the scan's codes."""
+def pack(cells: Array, codes: Array, covariance: tuple[Array, float], parts: Array | bool = True) -> Array:
+    """A layer: two bytes for the rows and columns of blocks, the blocks, the deviations of `parts`, and scan codes."""
     rows, columns = cells.shape[0] // 3, cells.shape[1] // 3
     levels = np.rint(cells / REFERENCE_STEP).clip(-7, 7).astype(np.int16)
-    spread = np.rint(deviations(levels, covariance) / DEVIATION_STEP).clip(1, 255)
+    spread = np.rint(deviations(levels, covariance) / DEVIATION_STEP).clip(1, 255) * parts
     stored = (levels + REFERENCE_ZERO).astype(np.uint8).reshape(rows, 3, columns, 3, CHANNELS).swapaxes(1, 2)
     halves = stored.reshape(-1, BLOCK_VALUES // HALF_BLOCK, HALF_BLOCK)
     pieces = [rows, columns], halves[:, 0] | halves[:, 1] << 4, spread, codes.astype("<i2").view(np.uint8)
     return np.concatenate(pieces, None, dtype=np.uint8, casting="unsafe")
 
 
-def codes_of(structure: Array) -> Array:
-    rows, columns = (int(blocks) * 3 // 2 for blocks in structure[:2])
-    return structure[-2 * rows * columns :].copy().view("<i2").reshape(rows, columns)
+def stack(first: Array, further: Mapping[int, Array]) -> Array:
+    """A structure: the first impression's layer, those of further appearances, and a byte that names each of those."""
+    return np.concatenate([first, *further.values(), np.array(list(further), np.uint8)])
+
+
+def layers(structure: Array) -> tuple[Array, Array]:
+    """A structure's (n, bytes) layers, and their (n,) names."""
+    rows, columns = structure[:2].tolist()
+    size = 2 + rows * columns * HALF_BLOCK + (rows - 1) * (columns - 1) + 2 * (rows * 3 // 2) * (columns * 3 // 2)
+    count = (len(structure) + 1) // (size + 1)
+    stacked = structure[: count * size].reshape(count, size)
+    # Whatever its source, the kernels get one kind of array, and so are compiled once.
+    stacked.flags.writeable = False
+    return stacked, np.array([1, *structure[count * size :]], np.uint8)
+
+
+def codes_of(layer: Array) -> Array:
+    rows, columns = (int(blocks) * 3 // 2 for blocks in layer[:2])
+    return layer[-2 * rows * columns :].copy().view("<i2").reshape(rows, columns)

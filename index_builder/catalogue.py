@@ -3,7 +3,9 @@
 It is imported on use, because it pulls in pandas, for which a search should not wait.
 """
 
+from collections.abc import Iterable
 from io import BytesIO
+from itertools import groupby
 from typing import NamedTuple
 
 from outsole.engine.arrays import Array
@@ -11,7 +13,7 @@ from outsole.index_builder.kinds import IMPRESSION
 
 
 class Record(NamedTuple):
-    """With a model, this decides all that a row holds."""
+    """One impression. With a model, a reference's records decide all that its rows hold."""
 
     id: str
     source: str  #: the file that was read
@@ -19,6 +21,10 @@ class Record(NamedTuple):
     ppcm: float
     scale_source: str
     kind: str = IMPRESSION  #: older catalogues lack this column
+
+
+def by_reference(records: Iterable[Record]) -> dict[str, list[Record]]:
+    return {name: list(own) for name, own in groupby(records, lambda record: record.id)}
 
 
 def to_parquet(records: list[Record], sizes_cm: Array) -> bytes:

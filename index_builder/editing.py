@@ -1,26 +1,32 @@
-"""Changes that read no picture file: removing references, correcting metadata, compacting and re-encoding."""
+"""Changes that read no picture file: removing, detaching, correcting metadata, compacting and re-encoding."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, groupby
+from pathlib import Path, PurePath
 
+from outsole.engine.contract import Model
+from outsole.engine.errors import InputError
 from outsole.index_builder import presets, writing
 from outsole.index_builder.build import sample
-from outsole.index_builder.catalogue import Record
+from outsole.index_builder.catalogue import Record, by_reference
 from outsole.index_builder.corrections import Metadata, corrected, read_corrections
 from outsole.index_builder.encoding import Encoder, Job, encode_here, gather
 from outsole.index_builder.enrolment import BuildReport, refusal, without
 from outsole.index_builder.folders import Progress, StrPath
 from outsole.index_builder.manifest import Manifest, ShardEntry
-from outsole.index_builder.metadata import write_table
+from outsole.index_builder.metadata import Facts, write_table
 from outsole.index_builder.shard import Contents, Shard
 from outsole.index_builder.snapshot import Place, Snapshot
-from outsole.index_builder.sources import canonical_ids, some
+from outsole.index_builder.sources import canonical_id, canonical_ids, some, spelling
 from outsole.index_builder.store import Stored, open_store
 from outsole.index_builder.sweeping import new_name
 from outsole.index_builder.writing import Maker, ShardWriter, shard_count, update
 
 Places = dict[Record, Place]
+#: The least that names an impression by its checksum.
+DIGEST_LETTERS = 8
 
 
 def _report(manifest: Manifest, report: BuildReport | None = None) -> BuildReport:
@@ -66,9 +72,84 @@ def _rewritten(
     """New shards for the references at `places`, with their metadata."""
     entries = []
     for entry, records in writer.fill(base.manifest, weights, list(places), shards, make):
-        facts = [base.metadata(places[record]) for record in records]
+        facts: list[Facts] = []
+        for first, *further in by_reference(records).values():
+            facts += [base.metadata(base.first(places[first])), *[{}] * len(further)]
         entries.append(entry._replace(metadata=write_table(base.store, new_name("metadata", base.manifest), facts)))
     return entries
+
+
+def _encoding(
+    base: Snapshot,
+    places: Places,
+    model: Model,
+    encoder: Encoder,
+    failures: dict[Record, str],
+    progress: Progress | None,
+) -> Maker:
+    """From the stored pictures."""
+
+    def make(batches: list[list[Record]]) -> Iterator[Contents]:
+        jobs = (
+            Job(record, picture())
+            for batch in batches
+            for records, shard, rows in _runs(base, places, batch)
+            for record, picture in zip(records, shard.pictures.fetch(rows), strict=True)
+        )
+        return gather(model, batches, encoder(model, jobs), failures, progress)
+
+    return make
+
+
+def _named(records: list[Record], name: int | StrPath) -> Record:
+    text = spelling(str(name))
+    path = spelling(str(Path(text).parent.resolve() / Path(text).name))
+    found = [record for n, record in enumerate(records, 1) if text == str(n)] or [
+        record
+        for record in records
+        if record.source == path
+        or canonical_id(text) == canonical_id(PurePath(record.source).name)
+        or (len(text) >= DIGEST_LETTERS and record.sha256.startswith(text))
+    ]
+    if len(found) != 1:
+        listed = some([f"{n} ({record.source})" for n, record in enumerate(records, 1)])
+        raise InputError(
+            f"'{records[0].id}' has {len(found) or 'no'} impressions '{text}'. Give the number of one: {listed}."
+        )
+    return found[0]
+
+
+def detach_impressions(
+    index: StrPath, reference: str, impressions: int | StrPath | Iterable[int | StrPath]
+) -> BuildReport:
+    """Take impressions from a reference, which then ranks as if it had never had them.
+
+    Each is named by its number from 1, its file, or the start of its SHA-256.
+    """
+    store, report = open_store(index), BuildReport()
+    writer = ShardWriter(store)
+    names = [impressions] if isinstance(impressions, int | str | os.PathLike) else list(impressions)
+
+    def change(base: Snapshot) -> Manifest | None:
+        nonlocal names, report
+        first, manifest, failures = base.place(reference), base.manifest, dict[Record, str]()
+        places = {base.record(place): place for place in base.impressions(first)}
+        doomed = dict.fromkeys(_named(list(places), name) for name in names)
+        names = [record.sha256 for record in doomed]  # Another writer may change the numbers.
+        if not (left := {record: place for record, place in places.items() if record not in doomed}):
+            raise InputError(f"'{reference}' would have no impression left. Remove the reference instead.")
+        if not doomed:
+            return None
+        make = _encoding(base, left, base.model, encode_here, failures, None)
+        entries = _rewritten(writer, base, left, manifest.weights, 1, make)
+        if failures:
+            raise refusal("Nothing was detached.", failures.values())
+        report = BuildReport(detached=tuple(f"{record.source} from {record.id}" for record in doomed))
+        manifest = manifest.with_shards([*without(manifest, [first]).shards, *entries])
+        return manifest.successor("detach", f"detached {len(doomed)} from {base.record(first).id}")
+
+    manifest = update(store, change)
+    return _report(manifest, report)
 
 
 def compact_index(index: StrPath, *, shards: int = 1, progress: Progress | None = None) -> BuildReport:
@@ -84,7 +165,8 @@ def compact_index(index: StrPath, *, shards: int = 1, progress: Progress | None 
             if entry.removed or 2 * entry.rows < writing.MAX_SHARD_ROWS or len(entries) < shards
         }
         kept = [entry for position, entry in enumerate(entries) if position not in chosen]
-        count = shard_count(sum(entry.references for entry in chosen.values()), shards - len(kept))
+        merging = base.manifest.with_shards(chosen.values())
+        count = shard_count(merging.references, merging.impressions, shards - len(kept))
         if count == len(chosen) and not any(entry.removed for entry in chosen.values()):
             return None
         places = dict(base.records(chosen))
@@ -110,7 +192,7 @@ def rebuild_index(
     chosen: dict[int, Snapshot] = {}
 
     def change(base: Snapshot) -> Manifest:
-        places, failures = dict(base.records()), dict[str, str]()
+        places, failures = dict(base.records()), dict[Record, str]()
         # A model that is learned from the gallery must stay the same for every attempt, unless a prune has deleted it.
         if base.manifest.swept not in chosen:
             name = model or base.manifest.model
@@ -120,22 +202,14 @@ def rebuild_index(
             )
             chosen[base.manifest.swept] = Snapshot(store, Manifest(name, weights))
         target = chosen[base.manifest.swept]
-
-        def make(batches: list[list[Record]]) -> Iterator[Contents]:
-            jobs = (
-                Job(record, picture())
-                for batch in batches
-                for records, shard, rows in _runs(base, places, batch)
-                for record, picture in zip(records, shard.pictures.fetch(rows), strict=True)
-            )
-            return gather(batches, encoder(target.model, jobs), failures, progress)
-
+        make = _encoding(base, places, target.model, encoder, failures, progress)
         name, weights = target.manifest.model, target.manifest.weights
         entries = _rewritten(writer, base, places, weights, len(base.manifest.shards), make)
         if failures:
-            heading = f"The model {name} cannot use {some(failures)}, so nothing was changed. Remove or replace them."
+            ids = some(by_reference(failures))
+            heading = f"The model {name} cannot use {ids}, so nothing was changed. Remove or replace them."
             raise refusal(heading, failures.values())
         return base.manifest.with_shards(entries).successor("rebuild", f"with {name}", model=name, weights=weights)
 
     manifest = update(store, change)
-    return _report(manifest, BuildReport(added=manifest.references, resumed=writer.resumed))
+    return _report(manifest, BuildReport(added=manifest.impressions, resumed=writer.resumed))

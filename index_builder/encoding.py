@@ -10,7 +10,7 @@ from outsole.engine.contract import Encoding, Model
 from outsole.engine.errors import InputError
 from outsole.engine.scan import Codes
 from outsole.engine.threads import parallel
-from outsole.index_builder.catalogue import Record
+from outsole.index_builder.catalogue import Record, by_reference
 from outsole.index_builder.decoding import Upload, read_file
 from outsole.index_builder.folders import Progress
 from outsole.index_builder.images import read_reference
@@ -56,20 +56,26 @@ def encode_here(model: Model, jobs: Iterable[Job]) -> Iterator[Outcome]:
 
 
 def gather(
-    batches: list[list[Record]], outcomes: Iterator[Outcome], failures: dict[str, str], progress: Progress | None
+    model: Model,
+    batches: list[list[Record]],
+    outcomes: Iterator[Outcome],
+    failures: dict[Record, str],
+    progress: Progress | None,
 ) -> Iterator[Contents]:
-    """Each batch's contents, from the outcomes of all their records. Those left out go into `failures`, by id."""
+    """Each batch's contents, from the outcomes of all their records, less the references that have `failures`."""
     done, total = 0, sum(map(len, batches))
     for batch in batches:
-        records, pictures, encodings = [], [], []
-        for record in batch:
-            if isinstance(outcome := next(outcomes), InputError):
-                failures[record.id] = str(outcome)
-            else:
-                records.append(record)
-                pictures.append(outcome[0])
-                encodings.append(outcome[1])
-            done += 1
+        records, pictures, encodings = list[Record](), list[Array](), list[Encoding]()
+        for own in by_reference(batch).values():
+            results = {record: next(outcomes) for record in own}
+            good = [outcome for outcome in results.values() if not isinstance(outcome, InputError)]
+            failures |= {record: str(error) for record, error in results.items() if isinstance(error, InputError)}
+            if len(good) == len(own):
+                seen, (first, *further) = zip(*good, strict=True)
+                records += own
+                pictures += seen
+                encodings += [model.learn(seen, first) if further else first, *further]
+            done += len(own)
             if progress:
                 progress(done, total)
         if records:

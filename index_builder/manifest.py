@@ -14,15 +14,26 @@ class ShardEntry(NamedTuple):
     memory_bytes: int  #: what a holder keeps of it
     removed: tuple[int, ...] = ()  #: rows that no search sees
     metadata: Stored | None = None
+    further: tuple[int, ...] = ()  #: rows that are further impressions of the reference before them
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "ShardEntry":
-        group, rows, memory_bytes, removed, metadata = fields
-        return cls(Stored(*group), rows, memory_bytes, tuple(removed), metadata and Stored(*metadata))
+        group, rows, memory_bytes, removed, metadata, *further = fields
+        return cls(Stored(*group), rows, memory_bytes, tuple(removed), metadata and Stored(*metadata), tuple(*further))
+
+    def stored(self) -> tuple[Any, ...]:
+        return self if self.further else self[:-1]
 
     @property
     def references(self) -> int:
-        return self.rows - len(self.removed)
+        return self.rows - len({*self.removed, *self.further})
+
+    def impressions(self, first: int) -> range:
+        """The rows of the reference that begins at that row."""
+        at, end = bisect_left(self.further, first), first + 1
+        while end in self.further[at : at + 1]:
+            at, end = at + 1, end + 1
+        return range(first, end)
 
 
 def shard_name(group: Stored) -> str:
@@ -80,9 +91,18 @@ class Manifest:
         }
         return cls(**body | fields)
 
+    def stored(self) -> dict[str, Any]:
+        """What `parse` reads."""
+        erasures = [own._replace(remainder=own.remainder and own.remainder.stored()) for own in self.erasures]  # type: ignore[arg-type]
+        return vars(self) | {"shards": [shard.stored() for shard in self.shards], "erasures": erasures}
+
     @property
     def references(self) -> int:
         return sum(shard.references for shard in self.shards)
+
+    @property
+    def impressions(self) -> int:
+        return sum(shard.rows - len(shard.removed) for shard in self.shards)
 
     def files(self) -> list[Stored]:
         """The seals of its groups, and its tables."""

@@ -1,4 +1,4 @@
-"""A shard: up to a thousand impressions, written once."""
+"""A shard: up to a thousand impressions, written once. Those of one reference follow each other in one shard."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -42,6 +42,10 @@ def id_array(ids: Iterable[str]) -> Array:
     return np.array([name.encode(errors="backslashreplace") for name in ids], np.bytes_)
 
 
+def further_rows(ids: Array) -> tuple[int, ...]:
+    return tuple((np.flatnonzero(ids[1:] == ids[:-1]) + 1).tolist())
+
+
 def resident_arrays(ids: Sequence[str], codes: Codes) -> dict[str, Array]:
     """What a holder keeps in memory."""
     return {"ids": id_array(ids).view(np.uint8).reshape(len(ids), -1)} | {
@@ -56,7 +60,8 @@ def write_shard(store: Store, folder: str, weights: Stored, contents: Contents) 
     files[CATALOGUE] = to_parquet(records, np.array([picture.shape for picture in pictures]) / PX_PER_CM)
     memory_bytes = sum(array.nbytes for array in arrays.values()) + LAYOUT_BYTES * len(records)
     attributes = {"model": weights.sha256, "memory_bytes": memory_bytes}
-    return ShardEntry(write_group(store, folder, attributes, files), len(records), memory_bytes)
+    further = further_rows(id_array(record.id for record in records))
+    return ShardEntry(write_group(store, folder, attributes, files), len(records), memory_bytes, further=further)
 
 
 class Shard:

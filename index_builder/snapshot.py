@@ -49,10 +49,10 @@ class Snapshot:
 
     @cached_property
     def live(self) -> list[Array]:
-        """For each shard, whether each row is still a reference."""
+        """For each shard, whether each row is the first of a reference that has not been removed."""
         masks = [np.ones(entry.rows, bool) for entry in self.manifest.shards]
         for mask, entry in zip(masks, self.manifest.shards, strict=True):
-            mask[list(entry.removed)] = False
+            mask[[*entry.removed, *entry.further]] = False
         return masks
 
     def shard(self, position: int) -> Shard:
@@ -79,7 +79,7 @@ class Snapshot:
         return sorted(name.decode() for shard, live in pairs for name in shard.ids[live].tolist())
 
     def find(self, ids: Collection[str]) -> dict[str, Place]:
-        """Those of `ids` that this version has."""
+        """Those of `ids` that this version has, each with the place of its first impression."""
         wanted, places = np.sort(id_array(ids)), {}
         for position, shard in enumerate(self.shards() if ids else ()):
             nearest = wanted[np.searchsorted(wanted, shard.ids).clip(max=len(wanted) - 1)]
@@ -98,6 +98,22 @@ class Snapshot:
         (place,) = self.require([name]).values()
         return place
 
+    def first(self, place: Place) -> Place:
+        """Of the reference that has an impression there."""
+        row = place.row
+        while row in self.manifest.shards[place.shard].further:
+            row -= 1
+        return place._replace(row=row)
+
+    def impressions(self, first: Place) -> list[Place]:
+        return [Place(first.shard, row) for row in self.manifest.shards[first.shard].impressions(first.row)]
+
+    def impression(self, name: str, number: int) -> Place:
+        """Counted from 1."""
+        if not 0 < number <= len(places := self.impressions(self.place(name))):
+            raise InputError(f"'{name}' has no impression {number}. Choose from 1 to {len(places)}.")
+        return places[number - 1]
+
     def picture(self, place: Place) -> Array:
         """(H, W) uint8 at the working resolution."""
         return self.shard(place.shard).pictures.read([place.row])[0]
@@ -106,14 +122,14 @@ class Snapshot:
         return self.shard(place.shard).records()[place.row]
 
     def metadata(self, place: Place) -> dict[str, str]:
-        """With every column of the index."""
+        """Of a reference's first place, with every column of the index."""
         return dict.fromkeys(self.manifest.columns, "") | self.table(place.shard).row(place.row)
 
     def records(self, positions: Iterable[int] | None = None) -> Iterator[tuple[Record, Place]]:
-        """Of the references in those shards, or in all."""
+        """Of the impressions in those shards, or in all. A reference's are together, and in order."""
         positions = list(range(len(self.manifest.shards)) if positions is None else positions)
         for position, records in zip(
             positions, self.store.each(lambda position: self.shard(position).records(), positions), strict=True
         ):
-            for row in np.flatnonzero(self.live[position]).tolist():
-                yield records[row], Place(position, row)
+            removed = set(self.manifest.shards[position].removed)
+            yield from ((record, Place(position, row)) for row, record in enumerate(records) if row not in removed)

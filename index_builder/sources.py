@@ -32,6 +32,11 @@ def id_of(relative: PurePath) -> str:
     return canonical_id(spelling(relative.with_suffix("").as_posix()))
 
 
+def folder_id(name: str) -> str:
+    """The reference that a picture of this id belongs to, where each folder is one."""
+    return name.rpartition("/")[0] or name
+
+
 def some(names: Collection[str], most: int = 10) -> str:
     """Ids, for a message."""
     return ", ".join(islice(names, most)) + f" and {len(names) - most} more" * (len(names) > most)
@@ -54,15 +59,18 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield from _walk(entry, above | {real}) if entry.is_dir() else [entry]
 
 
-def find_references(paths: Iterable[Source]) -> tuple[dict[str, Source], list[Path]]:
+def find_references(paths: Iterable[Source], by_file: bool = False) -> tuple[dict[str, Source], list[Path]]:
     """Each id's file, in order of id, and the files in folders that are not pictures.
 
-    An id is a file's path below its folder, or a single file's name, without the extension.
+    An id is a file's path below its folder, or a single file's name, without the extension. Pictures that need no id
+    are listed `by_file`, in the order given.
     """
     files: dict[str, Source] = {}
     ignored = []
 
     def take(name: str, file: Source) -> None:
+        if by_file:
+            name = f"/{len(files)}"  # which no id can be
         if name in files:
             raise InputError(f"{files[name]} and {file} would both get the id '{name}'. Rename one.")
         files[name] = file
@@ -89,4 +97,4 @@ def find_references(paths: Iterable[Source]) -> tuple[dict[str, Source], list[Pa
                 take(id_of(path.relative_to(root)), path)
         if len(files) == before:
             raise InputError(f"{given}: the folder holds no {FORMAT_NAMES} file. Check the path.")
-    return dict(sorted(files.items())), ignored
+    return files if by_file else dict(sorted(files.items())), ignored

@@ -68,7 +68,7 @@ def read_sealed(store: Store, number: int, kind: str) -> bytes:
 
 
 def _manifest_bytes(manifest: Manifest) -> bytes:
-    return _sealed({"format": FORMAT_VERSION, **vars(manifest)})
+    return _sealed({"format": FORMAT_VERSION, **manifest.stored()})
 
 
 def receipt(manifest: Manifest) -> bytes:

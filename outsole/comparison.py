@@ -2,14 +2,16 @@
 
 from base64 import b64encode
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 import cv2
 import numpy as np
 
 from outsole.engine.arrays import Array
+from outsole.engine.contract import COMMON
 from outsole.engine.contrast import normalise
-from outsole.engine.geometry import PX_PER_CM, resample
+from outsole.engine.geometry import PX_PER_CM, bend, resample
 from outsole.index_builder import kinds
 from outsole.index_builder.catalogue import Record
 from outsole.index_builder.decoding import Upload
@@ -35,7 +37,7 @@ class Comparison:
     """The pictures are (H, W) uint8 at 20 px/cm, on one canvas that holds both the print and the reference."""
 
     hit: Hit
-    record: Record  #: where the reference came from
+    record: Record  #: where the impression that is shown came from
     title: str
     probe: Array  #: faded where it was not searched
     reference: Array  #: mirrored, scaled, turned and shifted, and no more
@@ -43,6 +45,13 @@ class Comparison:
     places: Array  #: (n, 2): the row and column of each of the hit's parts
     inverted: bool | None  #: whether the print is light where the reference is dark; None if that is unclear
     statements: tuple[str, ...]
+
+    def marks(self) -> list[str]:
+        """For each part that was found by another appearance than is shown: that impression's number, or "c"."""
+        return [
+            "" if not found or name == self.hit.impression else "c" if name == COMMON else str(name)
+            for found, name in self.hit.parts[["found", "appearance"]].tolist()
+        ]
 
     def layers(self) -> dict[str, Any]:
         """For a page to draw."""
@@ -53,8 +62,10 @@ class Comparison:
             "width": self.probe.shape[1],
             "ppcm": PX_PER_CM,
             "parts": [
-                {"x": round(x, 1), "y": round(y, 1), "found": found}
-                for (y, x), found in zip(self.places.tolist(), self.hit.parts["found"].tolist(), strict=True)
+                {"x": round(x, 1), "y": round(y, 1), "found": found, "appearance": mark}
+                for (y, x), found, mark in zip(
+                    self.places.tolist(), self.hit.parts["found"].tolist(), self.marks(), strict=True
+                )
             ],
             "inverted": self.inverted,
             "title": self.title,
@@ -77,15 +88,8 @@ def faded(seen: Print) -> Array:
 
 
 def _bent(reference: Array, places: Array, moves: Array) -> Array:
-    """Each pixel follows the parts near it. Far from all, it stays."""
-    rows, columns = np.indices(reference.shape, np.float32)
-    down, across = (
-        np.exp(-(((np.arange(side)[:, None] - places[:, axis]) / BEND_PX) ** 2) / 2)
-        for axis, side in enumerate(reference.shape)
-    )
-    weights = down @ across.T + 0.05
-    y, x = ((down * moves[:, axis] @ across.T / weights).astype(np.float32) for axis in (0, 1))
-    return cv2.remap(reference, columns - x, rows - y, cv2.INTER_CUBIC, borderValue=(255,))
+    sources = np.moveaxis(np.indices(reference.shape), 0, 2) - bend(reference.shape, places, moves, BEND_PX, 0.05)
+    return cv2.remap(reference, sources[..., ::-1].astype(np.float32), None, cv2.INTER_CUBIC, borderValue=(255,))
 
 
 def _inverted(probe: Array, reference: Array, places: Array) -> bool | None:
@@ -97,8 +101,29 @@ def _inverted(probe: Array, reference: Array, places: Array) -> bool | None:
     return correlation < 0 if abs(correlation) > LEAST_CORRELATION else None
 
 
-def _statements(result: SearchResult, hit: Hit, record: Record, inverted: bool | None) -> tuple[str, ...]:
-    pose = hit.pose
+def _appearances(hit: Hit, records: list[Record]) -> list[str]:
+    if hit.impressions == 1:
+        return []
+
+    def named(number: int) -> str:
+        return f"impression {number} ({PureWindowsPath(records[number - 1].source).name})"
+
+    counts = [
+        f"{count} as the impressions show them in common (marked c)"
+        if name == "common"
+        else f"{count} as shown"
+        if int(name) == hit.impression
+        else f"{count} as in {named(int(name))} (marked {name})"
+        for name, count in hit.appearances.items()
+    ]
+    return [
+        f"The reference has {hit.impressions} impressions, and {named(hit.impression)} is shown."
+        + f" Parts found: {'; '.join(counts)}." * bool(counts)
+    ]
+
+
+def _statements(result: SearchResult, hit: Hit, records: list[Record], inverted: bool | None) -> tuple[str, ...]:
+    pose, record = hit.pose, records[hit.impression - 1]
     polarity = {
         True: "Inverted: the print is light where the reference is dark.",
         False: "Not inverted: the print is dark where the reference is dark.",
@@ -114,6 +139,7 @@ def _statements(result: SearchResult, hit: Hit, record: Record, inverted: bool |
         f"The reference is turned {abs(pose.angle_deg):.0f}° {'anti' * (pose.angle_deg > 0)}clockwise.",
         f"Parts found: {hit.parts['found'].sum()} of the {len(hit.parts)} that lie on the print. "
         "Some parts of an unrelated sole fit by chance.",
+        *_appearances(hit, records),
         *([KIND_NOTES[record.kind]] if record.kind in KIND_NOTES else []),
     )
 
@@ -134,8 +160,12 @@ def explain(searcher: Searcher, result: SearchResult, reference: str) -> Compari
     """Compare the print of a search with any reference of the version that was searched."""
     hit, standing = _hit(searcher, result, canonical_id(reference))
     snapshot = searcher.snapshot(result.version)
-    place = snapshot.place(reference)
-    sole, record, probe = snapshot.picture(place), snapshot.record(place), faded(result.seen)
+    stored = snapshot.impressions(snapshot.place(reference))
+    sole, records, probe = (
+        snapshot.picture(stored[hit.impression - 1]),
+        list(map(snapshot.record, stored)),
+        faded(result.seen),
+    )
     linear, shift = hit.pose.affine()[:, :2], hit.pose.affine()[:, 2]
     reach, half = np.abs(linear) @ np.array(sole.shape) / 2, np.array(probe.shape) / 2
     before, after = (np.ceil(reach + sign * shift - half).clip(0).astype(int) for sign in (-1, 1))
@@ -150,5 +180,5 @@ def explain(searcher: Searcher, result: SearchResult, reference: str) -> Compari
     deformed = _bent(rigid, places[found], moves[found])
     inverted = _inverted(probe, deformed, places[found])
     title = f"{hit.id}: {standing}, ranking score {hit.score:.1f}"
-    statements = _statements(result, hit, record, inverted)
-    return Comparison(hit, record, title, probe, rigid, deformed, places, inverted, statements)
+    statements = _statements(result, hit, records, inverted)
+    return Comparison(hit, records[hit.impression - 1], title, probe, rigid, deformed, places, inverted, statements)

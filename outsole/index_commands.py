@@ -27,11 +27,14 @@ shards_option = click.option("--shards", type=click.IntRange(1), default=1, help
 
 
 def enrolment_options(command: Command) -> Command:
+    by_folder = click.option(
+        "--by-folder", is_flag=True, help="The pictures in a subfolder are impressions of one reference."
+    )
     metadata = click.option("--metadata", type=PATH, metavar="FILE", help="A CSV or xlsx table with a column 'id'.")
     kind = click.option(
         "--kind", type=click.Choice(KINDS), default=IMPRESSION, show_default=True, help="What the pictures show."
     )
-    return scale_options(kind(metadata(cluster_option(command))))
+    return scale_options(kind(by_folder(metadata(cluster_option(command)))))
 
 
 @click.group("index")
@@ -49,6 +52,12 @@ def _report(report: "outsole.BuildReport", index: str, done: str) -> None:
         note(f"Replaced {name}")
     for name in report.removed:
         note(f"Removed {name}")
+    for name in report.extended:
+        note(f"Added to {name}")
+    for text in report.detached:
+        note(f"Detached {text}")
+    for message in report.repeated:
+        note(f"Not added again: {message}")
     for name in report.missing:
         note(f"Kept {name}, though its file is gone. Give --delete to remove it.")
     for message in report.unmatched:
@@ -84,14 +93,15 @@ def build(**options: Any) -> None:
 @click.argument("paths", type=PATH, nargs=-1, required=True)
 @click.option("--replace", is_flag=True, help="Replace references that have the same id.")
 @click.option("--skip-existing", is_flag=True, help="Add only the ids that INDEX lacks.")
+@click.option("--to", metavar="ID", help="Add the pictures as further impressions of this reference.")
 @enrolment_options
 def add(replace: bool, skip_existing: bool, **options: Any) -> None:
     """Add pictures, or folders of pictures, to INDEX.
 
     An id is a picture's path below the folder given, or a single file's name, without the extension.
     """
-    if replace and skip_existing:
-        raise click.UsageError("Give only one of --replace and --skip-existing.")
+    if replace + skip_existing + (options["to"] is not None) > 1:
+        raise click.UsageError("Give only one of --replace, --skip-existing and --to.")
     _enrol(outsole.add_references, existing="replace" if replace else "skip" if skip_existing else "refuse", **options)
 
 
@@ -112,6 +122,34 @@ def remove(index: str, ids: tuple[str, ...]) -> None:
     """Remove references from INDEX. Earlier versions keep them."""
     report = outsole.remove_references(index, ids)
     _report(report, index, f"Removed {len(report.removed)}")
+
+
+@commands.command()
+@click.argument("index")
+@click.argument("reference", metavar="ID")
+@version_option
+@format_option("json")
+def impressions(index: str, reference: str, version: int | None, form: str) -> None:
+    """List the impressions of a reference, with their sources."""
+    (found,) = outsole.list_references(index, reference, version=version)
+    rows = [(own.number, own.source, own.kind, own.scale, own.sha256[:12]) for own in found.impressions]
+    table = as_table([("number", "source", "kind", "scale", "sha256"), *rows])
+    click.echo(as_json({"impressions": list(map(asdict, found.impressions))}) if form == "json" else table)
+
+
+@commands.command()
+@click.argument("index")
+@click.argument("reference", metavar="ID")
+@click.argument("names", metavar="IMPRESSION...", nargs=-1, required=True)
+def detach(index: str, reference: str, names: tuple[str, ...]) -> None:
+    """Take impressions from a reference, which then ranks as if it had never had them.
+
+    An IMPRESSION is a number, a file or the start of a SHA-256, as `index impressions` lists them.
+    """
+    from outsole.index_builder.editing import detach_impressions
+
+    report = detach_impressions(index, reference, names)
+    _report(report, index, f"Detached {len(report.detached)}")
 
 
 @commands.command()
@@ -208,7 +246,7 @@ def history(index: str, form: str) -> None:
 @version_option
 @format_option("json", "csv")
 def list_references(index: str, version: int | None, form: str) -> None:
-    """List the references of INDEX with their metadata. JSON also has each one's file, checksum, scale and kind."""
+    """List the references of INDEX with their metadata. JSON also has each one's impressions and their sources."""
     references = outsole.list_references(index, version=version)
     if form == "json":
         click.echo(as_json({"references": list(map(asdict, references))}))

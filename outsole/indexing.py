@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from outsole.index_builder import build, editing
+from outsole.index_builder import build, editing, syncing
 from outsole.index_builder.enrolment import BuildReport
 
 
@@ -24,5 +24,5 @@ def _with_cluster(function: Callable[..., BuildReport]) -> Callable[..., BuildRe
 
 build_index = _with_cluster(build.build_index)
 add_references = _with_cluster(build.add_references)
-sync_index = _with_cluster(build.sync_index)
+sync_index = _with_cluster(syncing.sync_index)
 rebuild_index = _with_cluster(editing.rebuild_index)

@@ -28,7 +28,8 @@ CANDIDATES = "This is a list of candidates, not an identification."
 def _hit(hit: Hit) -> dict[str, Any]:
     parts = {"parts_found": int(hit.parts["found"].sum()), "parts": len(hit.parts)}
     facts = {"by_chance": hit.by_chance, "strong": hit.strong, "metadata": hit.metadata, "unknown": hit.unknown}
-    return {"rank": hit.rank, "id": hit.id, "score": hit.score, **asdict(hit.pose), **parts, **facts}
+    looks = {"impression": hit.impression, "impressions": hit.impressions, "appearances": hit.appearances}
+    return {"rank": hit.rank, "id": hit.id, "score": hit.score, **asdict(hit.pose), **parts, **facts, **looks}
 
 
 def _columns(results: Sequence[SearchResult]) -> list[str]:
@@ -56,7 +57,18 @@ def by_chance(hit: Hit) -> str:
     return "" if hit.by_chance is None else f"{float(f'{hit.by_chance:.2g}'):g}{' strong' * hit.strong}"
 
 
+def appearances(hit: Hit) -> str:
+    return ", ".join(f"{name}: {count}" for name, count in hit.appearances.items())
+
+
+def matched(hit: Hit) -> str:
+    """Which impression, and which others lent it parts."""
+    others = sorted(hit.appearances.keys() - {str(hit.impression)}, key=lambda name: (len(name), name))
+    return f"{hit.impression} of {hit.impressions}" + f", with {', '.join(others)}" * bool(others)
+
+
 def search_table(result: SearchResult) -> str:
+    several = any(hit.impressions > 1 for hit in result.hits)
     rows = [
         (
             hit.rank,
@@ -67,12 +79,14 @@ def search_table(result: SearchResult) -> str:
             f"{hit.pose.size:.2f}",
             "yes" if hit.pose.mirrored else "no",
             f"{hit.parts['found'].sum()} of {len(hit.parts)}",
+            *[matched(hit)] * several,
             *(UNKNOWN if column in hit.unknown else value for column, value in hit.metadata.items()),
         )
         for hit in result.hits
     ]
     header = _headed(
-        ["rank", "id", "score", "by chance", "angle", "size", "mirrored", "parts found"], _columns([result])
+        ["rank", "id", "score", "by chance", "angle", "size", "mirrored", "parts found", *["impression"] * several],
+        _columns([result]),
     )
     where = " and ".join(f"{column} is {' or '.join(values)}" for column, values in result.where.items())
     lines = [
@@ -107,14 +121,14 @@ def search_json(results: Iterable[SearchResult], errors: Sequence[str]) -> str:
 def search_csv(results: Sequence[SearchResult]) -> str:
     columns = _columns(results)
     header = ["probe", *HIT_COLUMNS, "ppcm", "scale_source", "version", "searched", "references", "unknown"]
-    header += ["by_chance", "strong", "smallest_size", "largest_size"]
+    header += ["by_chance", "strong", "smallest_size", "largest_size", "impression", "impressions", "appearances"]
     rows = [
         [
             str(result.probe),
             *map(_hit(hit).get, HIT_COLUMNS),
             *(result.scale.ppcm, result.scale.source, result.version, result.searched, result.references),
             ", ".join(hit.unknown),
-            *(hit.by_chance, hit.strong, *result.sizes),
+            *(hit.by_chance, hit.strong, *result.sizes, hit.impression, hit.impressions, appearances(hit)),
             *(hit.metadata.get(column, "") for column in columns),
         ]
         for result in results

@@ -8,7 +8,7 @@ from outsole.comparison import FOUND, NOT_FOUND, Comparison, overlay
 from outsole.engine.arrays import Array
 from outsole.engine.geometry import PX_PER_CM
 from outsole.evaluation import Evaluation
-from outsole.output import CANDIDATES
+from outsole.output import CANDIDATES, matched
 from outsole.search import Searcher, SearchResult
 
 
@@ -31,9 +31,9 @@ def hits_figure(searcher: Searcher, result: SearchResult, count: int = 5) -> Fig
     _show(first, result.seen.picture, f"probe\n{result.probe.name}", best["probe_cm"], best["found"])
     for axes, hit in zip(others, hits, strict=True):
         title = f"{hit.rank}. {hit.id}\nscore {hit.score:.1f}" + ", mirrored" * hit.pose.mirrored
-        _show(
-            axes, searcher.picture(hit.id, version=result.version), title, hit.parts["reference_cm"], hit.parts["found"]
-        )
+        title += f"\nimpression {matched(hit)}" * (hit.impressions > 1)
+        picture = searcher.picture(hit.id, hit.impression, version=result.version)
+        _show(axes, picture, title, hit.parts["reference_cm"], hit.parts["found"])
     figure.legend(*first.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return figure
 
@@ -49,6 +49,9 @@ def comparison_figure(comparison: Comparison) -> Figure:
     overlays = (("Rigid overlay", comparison.reference), ("Deformed fit: parts have moved", comparison.deformed))
     for axes, (title, reference) in zip(panels[2:], overlays, strict=True):
         _show(axes, overlay(comparison.probe, reference), title, places_cm, found)
+    for (y, x), mark in zip(places_cm.tolist(), comparison.marks(), strict=True):
+        if mark:
+            panels[3].annotate(mark, (x, y), (2, 1), textcoords="offset points", fontsize=6, weight="bold")
     left, bottom = 0.5 - width / PX_PER_CM / 2, height / PX_PER_CM / 2 - 0.5
     panels[0].plot(
         [left, left + 1],
@@ -60,7 +63,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
     )
     handles = [*panels[2].get_legend_handles_labels()[0], *panels[0].lines]
     figure.legend(handles=handles, loc="outside upper right", fontsize=8, frameon=False)
-    figure.supxlabel("\n".join([*comparison.statements, CANDIDATES]), fontsize=9, parse_math=False)
+    figure.supxlabel("\n".join([*comparison.statements, CANDIDATES]), fontsize=9, parse_math=False, wrap=True)
     return figure
 
 

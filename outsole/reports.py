@@ -77,6 +77,7 @@ def report(
         first = [hit.id for hit in result.hits[:SHOWN] if verdicts.get(hit.id) != "rejected"]
         references = dict.fromkeys([*(name for name in snapshot.find(verdicts) if verdicts[name] == "kept"), *first])
     ranks = {hit.id: hit.rank for hit in result.hits}
+    places = snapshot.require(ranks)
     shown = sorted(references, key=lambda name: ranks.get(name, len(ranks) + 1))
     area = pictured(seen.picture) if seen.area is None else seen.area
     return _template().render(
@@ -91,7 +92,7 @@ def report(
         size=size,
         original=original,
         mask=area.astype(np.uint8) * 255,
-        records={name: snapshot.record(place) for name, place in snapshot.require(ranks).items()},
+        records={name: list(map(snapshot.record, snapshot.impressions(place))) for name, place in places.items()},
         comparisons=[comparison.explain(searcher, result, name) for name in shown],
         command=replay_command(snapshot.store.location, result),
         uploaded=isinstance(result.probe, Upload),

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from typing import Any, Self
 from outsole.cluster.fleet import Fleet, InProcessFleet
 from outsole.cluster.ranking import Ranking, rank
 from outsole.engine.arrays import Array
+from outsole.engine.contract import COMMON
 from outsole.engine.errors import InputError, StoreError
 from outsole.engine.geometry import PX_PER_CM, Pose
 from outsole.index_builder import filters
@@ -36,11 +38,19 @@ class Hit:
     id: str
     score: float  #: orders the hits of one search; it is not the weight of evidence for an identification
     pose: Pose
-    parts: Array = field(repr=False, compare=False)  #: `reference_cm`, `probe_cm`, `score` and `found` of each
+    parts: Array = field(repr=False, compare=False)  #: `reference_cm`, `probe_cm`, `score`, `found` and `appearance`
     metadata: dict[str, str] = field(default_factory=dict, hash=False)  #: every column of the index
     unknown: tuple[str, ...] = ()  #: the filtered columns in which it is blank, and so was not ruled out
     #: How many unrelated references, of so many, would be expected to score as well. The thesis's models give None.
     by_chance: float | None = None
+    impression: int = 1  #: the one that the pose and the parts are of, from 1
+    impressions: int = 1  #: how many the reference has
+
+    @property
+    def appearances(self) -> dict[str, int]:
+        """How many parts were found as each impression shows them, by its number, or as they do in "common"."""
+        counts = Counter(self.parts["appearance"][self.parts["found"]].tolist())
+        return {"common" if name == COMMON else str(name): count for name, count in counts.most_common()}
 
     @property
     def strong(self) -> bool:
@@ -201,11 +211,12 @@ class Searcher:
                 prepared = model.prepare(seen.picture, seen.area, upright, 0 if exhaustive else searched)
                 ranking = rank(crew, prepared, masks, top, shortlist, searched if rank_all else shortlist)
             hits, expected = [], model.by_chance(prepared, ranking.scores, searched)
-            for n, (place, match) in enumerate(ranking.matches):
+            for n, (place, impression, match) in enumerate(ranking.matches):
                 facts = snapshot.metadata(place)
                 unknown = tuple(column for column in conditions if not facts[column])
                 chance = None if expected is None else float(expected[n])
-                hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, facts, unknown, chance))
+                about = facts, unknown, chance, impression, len(snapshot.impressions(place))
+                hits.append(Hit(n + 1, ranking.ids[n], match.score, match.pose, match.parts, *about))
             return SearchResult(
                 probe=path,
                 scale=seen.scale,
@@ -266,10 +277,10 @@ class Searcher:
     def ids(self, *, version: int | None = None) -> list[str]:
         return self.snapshot(version).ids()
 
-    def picture(self, reference: str, *, version: int | None = None) -> Array:
-        """A reference as the index stores it: (H, W) uint8 at 20 px/cm."""
+    def picture(self, reference: str, impression: int = 1, *, version: int | None = None) -> Array:
+        """An impression as the index stores it: (H, W) uint8 at 20 px/cm."""
         snapshot = self.snapshot(version)
-        return snapshot.picture(snapshot.place(reference))
+        return snapshot.picture(snapshot.impression(reference, impression))
 
     def metadata(self, reference: str, *, version: int | None = None) -> dict[str, str]:
         snapshot = self.snapshot(version)

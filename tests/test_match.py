@@ -28,7 +28,7 @@ def packed(cells):
 def sum_maps(index, products, deviations):
     seen = blocks.Blocks(np.empty((0, 288), np.int8), np.empty(0, np.int32), np.empty(0, "f4"), index, np.empty((0, 2)))
     deviations.flags.writeable = False
-    return parts.sum_maps(seen, products, deviations, TREE)
+    return parts.sum_maps(*parts.part_maps(seen, products, deviations, TREE), deviations.shape, TREE)
 
 
 @pytest.mark.parametrize("g", range(8))
@@ -66,7 +66,7 @@ def test_the_vote_recovers_a_planted_pose(model, g):
     views = views_of(np.pad(levels, [(1, 0), (1, 0), (0, 0)]), np.eye(2))
     truth = np.c_[symmetry.matrix(g), [0.0, 0.0]]
     guess = np.c_[similarity(5, 1.057) @ truth[:, :2], [12.0, -4.0]]
-    refined = blocks.refine_pose(packed(cells), views, guess, model._changes)
+    refined = blocks.refine_pose(packed(cells), views, guess, model._rules.changes)
     np.testing.assert_allclose(refined[:, :2], truth[:, :2], atol=0.03)
     np.testing.assert_allclose(refined[:, 2], 0, atol=6)
 

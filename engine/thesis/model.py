@@ -1,6 +1,6 @@
 """The thesis's models behind the contract of every model. They have no scan, so every search is exhaustive."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, ClassVar, Self
@@ -77,6 +77,10 @@ class TreeModel:
             raise InputError("it shows no tread pattern. Use a clearer impression.")
         return Encoding(np.full((1, 1), -1, np.int16), tree.pack(elements))
 
+    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
+        """The thesis's nodes have one appearance, so each impression stands alone."""
+        return first
+
     def unfold(self, structure: Array) -> Tree:
         return tree.unfold(*tree.unpack(structure), self.bank.kinds)
 
@@ -133,6 +137,6 @@ class TreeModel:
         parts = np.empty(shown.sum(), PART)
         parts["reference_cm"], parts["probe_cm"] = nodes.place[shown] / PX_PER_CM, landed[shown] / PX_PER_CM
         parts["score"] = states[shown, 2] * self.unit_nats
-        parts["found"] = parts["score"] > 0
+        parts["found"], parts["appearance"] = parts["score"] > 0, 1
         pose = Pose.from_affine(np.column_stack([self._fine[fine] @ linear, STEP_PX * np.array(shift)]))
         return Match(score * self.unit_nats, pose, parts)

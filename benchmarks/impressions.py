@@ -1,0 +1,183 @@
+"""References with several impressions: what the hierarchy gains, and what it costs other treads.
+
+It calls the engine directly, so that the variants share one search's work.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from benchmarks.common import FID300, SCALE, fid300_labels, markdown
+from outsole.cluster.ranking import CLOSE_LOOK
+from outsole.engine.arrays import Array
+from outsole.engine.contract import Encoding
+from outsole.engine.learned import LearnedModel
+from outsole.engine.probe import Probe
+from outsole.engine.scan import Codes
+from outsole.engine.synth import cases
+from outsole.engine.synth.fields import blur, cover, noise
+from outsole.engine.synth.prints import impression
+from outsole.engine.synth.tread import SOLE_SHAPE
+from outsole.engine.threads import parallel
+from outsole.index_builder.images import read_image
+from outsole.index_builder.presets import create_model
+from outsole.search import SHORTLIST
+
+#: Training does not use this seed.
+SEED = 43
+#: The control multiplies the score of every reference that has further impressions, and looks at none of them.
+BONUS = 1.3
+VARIANTS = ("One impression", "Best of separate entries", "Semantic hierarchy", f"Control: a bonus of {BONUS}")
+#: Each reference's rows.
+Gallery = Sequence[Sequence[Encoding]]
+
+
+class Model(LearnedModel):
+    """Leaving one out aligns each picture several times."""
+
+    def __init__(self) -> None:
+        super().__init__(create_model("default").arrays(), {})
+        self._recent: dict[tuple[bytes, bool], Probe] = {}
+
+    def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
+        if (key := (image.tobytes(), upright)) not in self._recent:
+            self._recent = dict(list(self._recent.items())[-12:]) | {key: super().prepare(image, area, upright)}
+        return self._recent[key]
+
+    def variants(self, pictures: Sequence[Array]) -> list[list[Encoding]]:
+        first, *further = map(self.encode, pictures)
+        return [[first], [first, *further], [self.learn(pictures, first), *further], [first]]
+
+
+class Search:
+    """One probe's scores, as `ranking.rank` gives them, in several galleries that share most of their rows."""
+
+    def __init__(self, model: Model, probe: Probe, galleries: Iterable[Gallery]) -> None:
+        rows = {id(row): row for gallery in galleries for own in gallery for row in own}
+        scores, hints = model.scan(probe, Codes.pack([row.codes for row in rows.values()]))
+        self._scanned, hinted = dict(zip(rows, scores, strict=True)), dict(zip(rows, hints, strict=True))
+        self._exact = cache(lambda key: model.score(probe, rows[key].structure, hinted[key]))
+        self._close = cache(lambda key: model.match(probe, rows[key].structure, hinted[key]).score)
+
+    def rank(self, gallery: Gallery, truth: int, weights: Array | float = 1.0) -> int:
+        keys = [list(map(id, own)) for own in gallery]
+        scanned = np.array([max(map(self._scanned.__getitem__, own)) for own in keys])
+        scores, listed = scanned - 1e6, np.argsort(-scanned, kind="stable")[:SHORTLIST]
+        scores[listed] = list(parallel(lambda n: max(map(self._exact, keys[n])), listed))
+        best = np.argsort(-scores, kind="stable")[:CLOSE_LOOK]
+        scores[best] = list(
+            parallel(lambda n: max(map(self._close, (keys[n][0], max(keys[n], key=self._exact)))), best)
+        )
+        scores *= weights
+        return int((scores >= scores[truth]).sum())
+
+
+def _ranks(model: Model, probe: Probe, truth: int, *galleries: Sequence[list[list[Encoding]]]) -> list[list[int]]:
+    """In each gallery, whose references hold the rows of each variant, the rank by each variant."""
+    search = Search(model, probe, (own for gallery in galleries for own in gallery))
+    ranks = []
+    for gallery in galleries:
+        weights = [1.0, 1.0, 1.0, np.array([BONUS if len(own[1]) > 1 else 1 for own in gallery])]
+        ranks.append([search.rank([own[n] for own in gallery], truth, weights[n]) for n in range(len(VARIANTS))])
+    return ranks
+
+
+def _alone(encoding: Encoding) -> list[list[Encoding]]:
+    return [[encoding]] * len(VARIANTS)
+
+
+def _table(ranks: dict[str, Any]) -> str:
+    header = ["", *(f"{name} ({len(own)}) @{cut}" for name, own in ranks.items() for cut in (1, 12))]
+    counts = np.concatenate([[(np.array(own) <= cut).sum(0) for cut in (1, 12)] for own in ranks.values()])
+    return markdown(header, ([name, *row] for name, row in zip(VARIANTS, counts.T, strict=True)))
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+def real() -> None:
+    """Each FID-300 crop, with all the others enrolled; and again with its own reference left as it was."""
+    model, files = Model(), {path.stem: path for path in sorted((FID300 / "references").iterdir())}
+    plain = list(map(_alone, parallel(lambda path: model.encode(read_image(path, SCALE)), files.values())))
+    prints: dict[int, dict[Path, Array]] = defaultdict(dict)
+    for path, name in fid300_labels():
+        prints[list(files).index(name)][path] = read_image(path, SCALE)
+    enrolled, without = list(plain), {}
+    for truth, own in prints.items():
+        first = read_image(list(files.values())[truth], SCALE)
+        enrolled[truth] = model.variants([first, *own.values()])
+        for path in own:
+            mates = [picture for other, picture in own.items() if other != path]
+            without[path] = model.variants([first, *mates]) if mates else plain[truth]
+    for upright in (False, True):
+        ranks = defaultdict(list)
+        for truth, own in prints.items():
+            for path, picture in own.items():
+                galleries = (
+                    [*enrolled[:truth], rows, *enrolled[truth + 1 :]] for rows in (without[path], plain[truth])
+                )
+                helped, alone = _ranks(model, model.prepare(picture, None, upright), truth, *galleries)
+                ranks["With a mate" if len(own) > 1 else "Without"].append(helped)
+                ranks["Own mates withheld"].append(alone)
+        click.echo(f"{'Upright' if upright else 'Any angle'}\n\n{_table(dict(sorted(ranks.items())))}")
+
+
+@main.command()
+@click.option("--probes", default=1000)
+@click.option("--references", default=200)
+@click.option("--enrolled", default=40, help="So many of them get two scene prints each.")
+def others(probes: int, references: int, enrolled: int) -> None:
+    """Generated prints of the treads that have no further impression, upright."""
+    model, ranks = Model(), []
+    gallery = list(map(_alone, parallel(lambda n: model.encode(cases.reference(SEED, n)), range(references))))
+    for n in range(enrolled):
+        mates = (cases.probe(SEED, probes + 2 * n + k, n) for k in range(2))
+        gallery[n] = model.variants([cases.reference(SEED, n), *mates])
+    for number in range(probes):
+        truth = enrolled + number % (references - enrolled)
+        ranks += _ranks(model, model.prepare(cases.probe(SEED, number, truth), None, True), truth, gallery)
+    click.echo(_table({"Other treads": ranks}))
+
+
+def _worn(number: int) -> Array:
+    """In a third of the sole or so, raised lines merge into a bald face, or fine ones are ground away."""
+    rng, ink = np.random.default_rng([SEED, number]), cases.tread(SEED, number)
+    ground = cover(5 * (blur(ink, rng.uniform(4, 7)) - rng.uniform(0.35, 0.6)) + noise(rng, ink.shape, 12) * 0.5)
+    return ink + cover(3 * (noise(rng, ink.shape, 90) - 0.4)) * (ground * cover(8 * blur(ink, 7) - 1) - ink)
+
+
+@main.command()
+@click.option("--soles", default=40)
+def wear(soles: int) -> None:
+    """Missed parts of worn soles, in a model of the new sole alone and in one that has seen it worn once."""
+    model, missed = Model(), defaultdict(list)
+    for number in range(soles):
+        rng, worn = np.random.default_rng([SEED, number, 1]), _worn(number)
+        seen, again = (np.rint(255 * impression(rng, worn)).astype(np.uint8) for _ in range(2))
+        simple, _, semantic, _ = model.variants([cases.reference(SEED, number), seen])
+        prints = {
+            "A test impression of the worn sole": again,
+            "A scene print of it": cases.print_of(rng, worn, 1.0, np.array(SOLE_SHAPE)),
+            "A scene print of another tread": cases.probe(SEED, number, soles + number),
+        }
+        for name, picture in prints.items():
+            probe = model.prepare(picture, None, True)
+            (hints,) = model.scan(probe, Codes.pack([simple[0].codes]))[1]
+            for kind, rows in (("Simple", simple), ("Semantic", semantic)):
+                missed[name, kind] += (~model.match(probe, rows[0].structure, hints).parts["found"]).tolist()
+    table = (
+        [name, *(f"{100 * np.mean(missed[name, kind]):.1f}" for kind in ("Simple", "Semantic"))] for name in prints
+    )
+    click.echo(markdown(["Parts missed, %", "Simple", "Semantic"], table))
+
+
+if __name__ == "__main__":
+    main()
