@@ -1,36 +1,69 @@
-"""Whether a picture shows a millimetre ruler at the scale that is claimed for it."""
+"""Read the rulers in a picture. Only graduations in tenths are read, so the usual inch rulers never are."""
 
-import cv2
+import math
+from typing import NamedTuple
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from outsole.engine.arrays import Array
+from outsole.index_builder.combs import COLUMNS, REACH, Comb, Combs
+from outsole.index_builder.scale import CM_PER_INCH
+from outsole.index_builder.ticks import ROWS_PER_UNIT, tenths
 
-#: Pictures are looked at with this many pixels for each claimed millimetre.
-PX_PER_MM = 6
-#: A stretch of this many centimetres must keep time, which holds the scale to about 1%.
-STRETCH_CM = 6
-#: The least standard deviation of a stretch with ticks, in grey levels.
-LEAST_CONTRAST = 6
-
-
-def _along_rows(grey: Array) -> bool:
-    """Ticks every millimetre, with longer ones every five or ten beside them. A tread's ribs have no such pair."""
-    length = STRETCH_CM * 10 * PX_PER_MM
-    if grey.shape[1] < length or len(grey) < 3 * PX_PER_MM:
-        return False
-    bands = cv2.resize(grey, (grey.shape[1], len(grey) // PX_PER_MM), interpolation=cv2.INTER_AREA)
-    stretches = sliding_window_view(bands.astype(np.float32), length, 1)[:, :: length // 2]
-    power = np.abs(np.fft.rfft(stretches)) ** 2
-    power[..., :3] = 0
-    total = np.maximum(power.sum(2), (LEAST_CONTRAST * length) ** 2 / 2)
-    millimetres = power[..., :: 10 * STRETCH_CM].sum(2) / total
-    centimetres = power[..., ::STRETCH_CM].sum(2) / total
-    fives = power[..., 2 * STRETCH_CM : 10 * STRETCH_CM : 2 * STRETCH_CM].min(2) / total
-    long = ((centimetres > 0.7) & (fives > 0.02)).astype(np.uint8)
-    return bool(((millimetres > 0.5) & (cv2.dilate(long, np.ones((9, 1), np.uint8)) > 0)).any())
+#: So many seeds are followed, besides those that lie on a ruler that was read.
+TRIES = 24
+#: Tenths of an inch are ruled like millimetres. But ticks for halves of this length, in units, would be 8 mm long;
+LONG_TICKS = 0.32
+#: and with ticks of at least this length, more than so many units would outrun a two-foot rule.
+SHORT_TICKS, MOST_INCHES = 0.2, 24
+#: Two graduations are an inch and a centimetre if their ratio is within this share of that.
+SAME = 0.03
 
 
-def shows_ruler(grey: Array) -> bool:
-    """In (H, W) uint8 at PX_PER_MM, along either side within a few degrees."""
-    return _along_rows(grey) or _along_rows(np.ascontiguousarray(grey.T))
+class Ruler(NamedTuple):
+    """Places are x + iy, in the picture's pixels."""
+
+    start: complex
+    end: complex
+    units: int
+    halves_px: tuple[float, float]  #: the unit's length in its one half and its other, which perspective sets apart
+    metric: bool  #: whether the unit is surely a centimetre
+
+    @property
+    def unit_px(self) -> float:
+        return abs(self.end - self.start) / self.units
+
+    def covers(self, place: complex) -> bool:
+        local = (place - self.start) / (self.end - self.start) * self.units
+        return -1 < local.real < self.units + 1 and abs(local.imag) < 1
+
+
+def _ruler(comb: Comb | None) -> Ruler | None:
+    if not comb or not (ticks := tenths(comb.cells)):
+        return None
+    units = int(np.ptp(comb.numbers))
+    at = comb.numbers[0] + np.array([0, units / 2, units]) + ticks.column / COLUMNS - 0.5
+    start, middle, end = (comb.path(at) + 1j * comb.path.deriv()(at) * (ticks.row - REACH) / ROWS_PER_UNIT).tolist()
+    metric = ticks.counted and ticks.length >= (SHORT_TICKS if units > MOST_INCHES else LONG_TICKS)
+    return Ruler(start, end, units, (2 * abs(middle - start) / units, 2 * abs(end - middle) / units), metric)
+
+
+def _inch_to_cm(inches: Ruler, centimetres: Ruler) -> bool:
+    return math.isclose(inches.unit_px, CM_PER_INCH * centimetres.unit_px, rel_tol=SAME)
+
+
+def find_rulers(grey: Array) -> list[Ruler]:
+    """In (H, W) uint8, the longest first. One may come twice. Tenths of an inch beside millimetres prove those."""
+    combs, rulers, tries = Combs(grey), list[Ruler](), 0
+    for _, place, step in combs.seeds():
+        if any(ruler.metric and ruler.covers(place) for ruler in rulers):
+            continue
+        if ruler := _ruler(combs.follow(place, 2 * step)) or _ruler(combs.follow(place, step)):
+            rulers.append(ruler)
+        if (tries := tries + 1) == TRIES:
+            break
+    return [
+        ruler._replace(metric=ruler.metric or any(_inch_to_cm(other, ruler) for other in rulers))
+        for ruler in sorted(rulers, key=lambda ruler: -ruler.units)
+        if not any(_inch_to_cm(ruler, other) for other in rulers)
+    ]

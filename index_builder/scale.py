@@ -60,6 +60,20 @@ class PlaneScale(Scale):
 
 
 @dataclass(frozen=True)
+class RulerScale(Scale):
+    """Read from a ruler in the picture, between two of its ticks."""
+
+    ends: tuple[float, float, float, float] = (0, 0, 0, 0)  #: x1, y1, x2, y2, in the picture as a viewer shows it
+    length_cm: float = 0
+
+    @classmethod
+    def between(cls, start: complex, end: complex, length_cm: float) -> "RulerScale":
+        x1, y1, x2, y2 = (round(number, 1) for number in (start.real, start.imag, end.real, end.imag))
+        scale = Scale.from_ruler(x1, y1, x2, y2, length_cm)
+        return cls(scale.ppcm, f"read from the picture's {scale.source}", (x1, y1, x2, y2), length_cm)
+
+
+@dataclass(frozen=True)
 class SoleLength:
     """For a picture of a whole sole that has no scale: assume that the sole is this long."""
 
@@ -75,7 +89,7 @@ class AnyScale:
     """For a print that has no scale: search a wide range of sizes."""
 
 
-#: None leaves it to a resolution tag that the picture confirms.
+#: None leaves it to a ruler in the picture, or a resolution tag that the picture confirms.
 GivenScale = Scale | SoleLength | None
 
 

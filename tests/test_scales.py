@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -88,12 +89,15 @@ def test_a_tag_counts_with_a_ruler_that_agrees(tmp_path, step_mm, long_every, co
             scale_of(path)
 
 
-def test_scene_photographs_saved_at_300_dpi_are_never_searched_at_that_scale(tmp_path):
+def test_scene_photographs_saved_at_300_dpi_are_searched_at_their_rulers_scale_or_not_at_all(tmp_path):
+    read = []
     for number, photo in enumerate(sorted(shared("fid300/photos").iterdir())[::10]):
         image = Image.open(photo).convert("L")
         image.resize([side * (1 + number % 4) for side in image.size]).save(tmp_path / "p.jpg", dpi=(300, 300))
-        with pytest.raises(InputError, match="scale is unknown"):
-            scale_of(tmp_path / "p.jpg")
+        with suppress(InputError):
+            read.append(scale_of(tmp_path / "p.jpg").ppcm / (1 + number % 4))
+    assert len(read) > 9
+    assert read == pytest.approx([20] * len(read), rel=0.06)
 
 
 def test_real_scans_are_added_with_no_scale_and_find_their_own_shoe_with_or_without_their_border(index, tmp_path):
