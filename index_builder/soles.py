@@ -41,14 +41,20 @@ def _box(points: Array) -> tuple[float, float, float]:
     return length, width, cv2.contourArea(cv2.convexHull(points)) / (length * width)
 
 
+def _squared(points: Array) -> Array:
+    """Turned so that straight lines along their box run along the axes. The box alone may be a degree off."""
+    angles = np.radians(cv2.minAreaRect(points)[2] + np.linspace(-1.5, 1.5, 13))
+    turned = [np.array([[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]]) @ points.T for a in angles]
+    turned = [(own - own.min(1, keepdims=True)).astype(int) for own in turned]
+    return max(turned, key=lambda own: sum((np.diff(np.bincount(axis)) ** 2).sum() for axis in own)).T
+
+
 def _without_border(points: Array) -> Array:
     """Peel off bands that run the whole of a side and end abruptly: ruler borders, a sheet's edge, a lid's shadow."""
     for _ in range(3):
         if len(points) < 3:
             break
-        angle = np.radians(cv2.minAreaRect(points)[2])
-        local = points @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        local = (local - local.min(0)).astype(int)
+        local = _squared(points)
         extent, keep = local.max(0), np.ones(len(points), bool)
         for axis in (0, 1):
             reach = int(min(BORDER_DEPTH * extent.max(), extent[axis] / 3))

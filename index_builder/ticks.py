@@ -13,6 +13,8 @@ HALF, TENTH, ROWS_PER_UNIT = COLUMNS // 2, COLUMNS // 10, COLUMNS // 2
 SURE, LEAST_LEVELS = 4, 0.5
 #: Past the fine ticks, a row correlates this well with the longer ones alone. It comes within this many rows.
 ALONE, TIP_ROWS = 0.8, 3
+#: Fine ticks have this share of the longer ones' contrast. Less may be the ripple that sharpening leaves beside those.
+RINGING = 0.04
 #: Where there are no ticks for halves, they count as this much longer than the fine ones.
 USUAL_HALF = 1.4
 
@@ -43,19 +45,16 @@ def _pulses(period: int) -> Array:
     return _standard(np.multiply.outer([1, -1], np.exp(-(away**2) / 2)))
 
 
-def _fine(ink: Array, waves: Array) -> tuple[int, Array] | None:
-    """The row that best shows four ticks between each two halves, and each row's strength of them as a share of that.
+def _gaps(ink: Array) -> tuple[Array, Array, Array]:
+    """Each row's amplitude of four ticks between halves, that of any other number, and whether they are in place.
 
     Only the middles of the gaps count, which thick long ticks do not reach. Quarters, eighths and twelfths would have
     a tick in the very middle, where tenths have none.
     """
     gaps = ink.reshape(len(ink), 2, HALF)[..., TENTH + 1 : HALF - TENTH + 1]
     spectra = np.fft.rfft(np.roll(gaps, 1, 2)) * 2 / gaps.shape[2]
-    strength, rivals = abs(spectra[..., 3]).min(1), abs(spectra[..., [2, 4, 5]]).max(2).mean(1)
-    noise = np.maximum(2 * waves[:, [9, 11]].max(1), LEAST_LEVELS)
-    clear = (spectra[..., 3].real > 0).all(1) & (strength > 1.5 * rivals) & (waves[:, 10] > noise)
-    row = int((strength * clear).argmax())
-    return (row, strength / strength[row]) if clear[row] else None
+    own, others = spectra[..., 3], spectra[..., [2, 4, 5]]
+    return abs(own).min(1), abs(others).max(2).mean(1), (own.real > 0).all(1)
 
 
 def _graduation(tile: Array, waves: Array, sure: Array, period: int) -> Ticks | None:
@@ -63,18 +62,24 @@ def _graduation(tile: Array, waves: Array, sure: Array, period: int) -> Ticks | 
     fits = (_pulses(period) @ _standard(tile).T) * sure[:, COLUMNS // period]
     dark, column, best = np.unravel_index(fits.argmax(), fits.shape)
     alone, ink = fits[dark, column] > ALONE, np.roll(-tile if dark else tile, -column, 1)
-    if not alone[best] or not (fine := _fine(ink, waves)):
+    fine, others, in_place = _gaps(ink)
+    floor = np.maximum(2 * waves[:, [9, 11]].max(1), LEAST_LEVELS)
+    clear = in_place & (fine > np.maximum(1.5 * others, RINGING * np.ptp(ink[best]))) & (waves[:, 10] > floor)
+    row = int((fine * clear).argmax())
+    if not (alone[best] and clear[row]):
         return None
-    row, shares = fine
-    base, end = row - _run(shares[:row][::-1] > 0.5), row + _run((shares[row:] > 0.5) & ~alone[row:])
+    band = fine > fine[row] / 2
+    base, end = row - _run(band[:row][::-1]), row + _run(band[row:] & (clear | ~alone)[row:])
+    tip = end + _run(~alone[end:])
     # With ticks for fifths or quarters, this is half a centimetre, half an inch or two centimetres.
     fifths = sure[:, 5] & (waves[:, 5] > 1.5 * waves[:, [3, 4, 6, 7]].max(1))
     quarters = sure[:, 4] & (waves[:, 4] > np.maximum(2 * waves[:, [2, 3, 5, 6]].max(1), waves[row, 10] / 2))
-    if end - base < 2 or not alone[end : end + TIP_ROWS].any() or (fifths | quarters)[base : end + TIP_ROWS].any():
+    otherwise = (fifths | quarters | (sure[:, 8] & (others > 1.5 * fine[row])))[max(0, base - TIP_ROWS) : tip].any()
+    endless = (clear & band)[tip + 1 : tip + 1 + TIP_ROWS].any()  # as on graph paper
+    if end - base < 2 or tip >= min(end + TIP_ROWS, len(tile)) or otherwise or endless:
         return None
     if period == COLUMNS:
         return Ticks(int(column), row, USUAL_HALF * (end - base) / ROWS_PER_UNIT, True)
-    tip = end + _run(~alone[end:])
     long = (ink - (np.roll(ink, TENTH, 1) + np.roll(ink, -TENTH, 1)) / 2)[tip:, ::HALF]
     ends = [tip + _run(own > own[:2].max() / 2) for own in long.T]
     beyond = slice(tip, tip + ROWS_PER_UNIT * 2 // 3)

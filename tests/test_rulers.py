@@ -41,7 +41,7 @@ OTHERS = {
 def photo(*rulers, length_cm=16, ground=170):
     """A sole at PPCM, with rulers beside it whose zeros lie at (60, 60), (60, 240) and so on."""
     image = Image.new("L", (31 * PPCM, 19 * PPCM), ground)
-    sole = Image.fromarray(cases.reference(1, 3).T // np.uint8(255 / ground))
+    sole = Image.fromarray((cases.reference(1, 3).T * (ground / 255)).astype(np.uint8))
     image.paste(sole.resize((sole.width * 3, sole.height * 3)), (40, 400))
     draw = ImageDraw.Draw(image)
     for top, (unit_cm, ticks) in zip((60, 240), rulers, strict=False):
@@ -135,7 +135,7 @@ def test_a_ruler_overrules_a_tag_unless_a_sole_or_its_inches_bear_the_tag_out(re
         read(sheet, dpi=(175, 175))
     assert read(sheet, SoleLength(25)).source.startswith("assumed")
     with pytest.raises(InputError, match="unit may not be"):
-        read(photo((2.54, {1: 1.3, 2: 1, 10: 0.6}), length_cm=28), dpi=(152, 152))
+        read(photo((2.54, {1: 1.3, 2: 1, 10: 0.6}), length_cm=28).crop((0, 0, 1860, 380)), dpi=(152, 152))
 
 
 def test_a_photograph_is_searched_and_enrolled_with_no_option_and_the_search_replays(index, searcher, tmp_path):
