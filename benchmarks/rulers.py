@@ -26,7 +26,7 @@ def _enlarged(image: Image.Image, rng: Generator) -> tuple[Image.Image, float]:
     """With its true px/cm. Each margin is up to 30% of the longer side."""
     factor = rng.uniform(1, 3)
     image = image.resize((round(image.width * factor), round(image.height * factor)), Image.Resampling.BICUBIC)
-    margins = tuple(rng.integers(0.3 * max(image.size), size=4).tolist())
+    margins = tuple(rng.integers(round(0.3 * max(image.size)), size=4).tolist())
     return ImageOps.expand(image, margins, int(rng.integers(256))), SCALE.ppcm * factor
 
 

@@ -100,7 +100,10 @@ def _vertex(three: Array) -> float:
 
 
 def _track(strip: Array, start: complex) -> dict[int, complex]:
-    """The top left corner of each unit that is like the one at `start`."""
+    """The top left corner of each unit that is like the one at `start`.
+
+    Nine rows of it are sought within a tenth of a unit of where those before it lead.
+    """
     strip = cv2.GaussianBlur(strip - cv2.blur(strip, (COLUMNS // 2 + 1, 1)), (5, 3), 0)
     left, top = int(start.real), int(start.imag)
     pattern, found = strip[top : top + 9, left : left + COLUMNS].copy(), {0: start}
@@ -117,9 +120,10 @@ def _track(strip: Array, start: complex) -> dict[int, complex]:
             alike = cv2.matchTemplate(window, pattern, cv2.TM_CCOEFF_NORMED)
             _, best, _, (x, y) = cv2.minMaxLoc(alike)
             if best > ALIKE and 0 < x < 8 and 0 < y < 4:
-                x, y = x + _vertex(alike[y, x - 1 : x + 2]), y + _vertex(alike[y - 1 : y + 2, x])
-                found[last := number] = complex(left + x, top + y)
-                pattern += (cv2.getRectSubPix(window, (COLUMNS, 9), (x + (COLUMNS - 1) / 2, y + 4)) - pattern) / 3
+                fit = complex(x + _vertex(alike[y, x - 1 : x + 2]), y + _vertex(alike[y - 1 : y + 2, x]))
+                found[last := number] = complex(left, top) + fit
+                middle = fit.real + (COLUMNS - 1) / 2, fit.imag + 4
+                pattern += (cv2.getRectSubPix(window, (COLUMNS, 9), middle) - pattern) / 3
     return found
 
 

@@ -76,10 +76,11 @@ def _graduation(tile: Array, waves: Array, sure: Array, period: int) -> Ticks | 
     quarters = sure[:, 4] & (waves[:, 4] > np.maximum(2 * waves[:, [2, 3, 5, 6]].max(1), waves[row, 10] / 2))
     otherwise = (fifths | quarters | (sure[:, 8] & (others > 1.5 * fine[row])))[max(0, base - TIP_ROWS) : tip].any()
     endless = (clear & band)[tip + 1 : tip + 1 + TIP_ROWS].any()  # as on graph paper
-    if end - base < 2 or tip >= min(end + TIP_ROWS, len(tile)) or otherwise or endless:
+    if not 2 <= end - base < ROWS_PER_UNIT or tip >= min(end + TIP_ROWS, len(tile)) or otherwise or endless:
         return None
     if period == COLUMNS:
-        return Ticks(int(column), row, USUAL_HALF * (end - base) / ROWS_PER_UNIT, True)
+        alike = waves[row, 10] > 3 * waves[row, 2:10].max()  # With no halves to go by, the ten must be plain to see.
+        return Ticks(int(column), row, USUAL_HALF * (end - base) / ROWS_PER_UNIT, True) if alike else None
     long = (ink - (np.roll(ink, TENTH, 1) + np.roll(ink, -TENTH, 1)) / 2)[tip:, ::HALF]
     ends = [tip + _run(own > own[:2].max() / 2) for own in long.T]
     beyond = slice(tip, tip + ROWS_PER_UNIT * 2 // 3)

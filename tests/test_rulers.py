@@ -142,7 +142,9 @@ def test_a_photograph_is_searched_and_enrolled_with_no_option_and_the_search_rep
     photo(MILLIMETRES).save(path := tmp_path / "photo.png")
     result = searcher.search(path, top=3)
     assert (result.hits[0].id, result.scale.ppcm) == ("00004", pytest.approx(PPCM, rel=0.005))
-    (again,) = json.loads(run(*shlex.split(replay_command(str(index), result))[1:], "--format", "json").stdout)["results"]
+    (again,) = json.loads(run(*shlex.split(replay_command(str(index), result))[1:], "--format", "json").stdout)[
+        "results"
+    ]
     assert [hit["score"] for hit in again["hits"]] == pytest.approx([hit.score for hit in result.hits], abs=0.01)
     assert "read from the picture" in outsole.report(searcher, result, references=[])
     outsole.build_index(path, tmp_path / "index", kind="scene")

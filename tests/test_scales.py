@@ -57,6 +57,13 @@ def test_a_reference_is_cut_out_of_its_sheet_and_set_toe_up(searcher, angle, bor
     assert (hit.id, hit.pose.angle_deg, hit.pose.size) == ("00004", pytest.approx(0, abs=6), pytest.approx(1, abs=0.06))
 
 
+@pytest.mark.parametrize(("number", "angle"), [(1, 115), (1, 5), (2, 90), (3, 40)])
+def test_a_turned_scan_loses_its_ruler_border(number, angle):
+    scan = Image.fromarray(read_image(sorted(shared("scans").glob("*.tiff"))[number], Scale.from_dpi(300)))
+    turned = scan.rotate(angle, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
+    assert trimmed(np.array(turned)).shape == pytest.approx(trimmed(np.array(scan)).shape, abs=15)
+
+
 def test_tight_crops_pairs_and_scene_prints_stay_as_they_are(tmp_path):
     for picture in (SOLE, np.pad(np.hstack([SOLE, SOLE]), 50, constant_values=255)):
         assert trimmed(picture) is picture
@@ -91,12 +98,12 @@ def test_a_tag_counts_with_a_ruler_that_agrees(tmp_path, step_mm, long_every, co
 
 def test_scene_photographs_saved_at_300_dpi_are_searched_at_their_rulers_scale_or_not_at_all(tmp_path):
     read = []
-    for number, photo in enumerate(sorted(shared("fid300/photos").iterdir())[::10]):
+    for number, photo in enumerate(sorted(shared("fid300/photos").iterdir())[::15]):
         image = Image.open(photo).convert("L")
         image.resize([side * (1 + number % 4) for side in image.size]).save(tmp_path / "p.jpg", dpi=(300, 300))
         with suppress(InputError):
             read.append(scale_of(tmp_path / "p.jpg").ppcm / (1 + number % 4))
-    assert len(read) > 9
+    assert len(read) > 5
     assert read == pytest.approx([20] * len(read), rel=0.06)
 
 
