@@ -50,8 +50,8 @@ class Model(LearnedModel):
         return self._recent[key]
 
     def variants(self, pictures: Sequence[Array]) -> list[list[Encoding]]:
-        first, *further = map(self.encode, pictures)
-        return [[first], [first, *further], [self.learn(pictures, first), *further], [first]]
+        rows = list(map(self.encode, pictures))
+        return [rows[:1], rows, self.learn(pictures, rows), rows[:1]]
 
 
 class Search:

@@ -52,8 +52,8 @@ class Model(Protocol):
     def encode(self, image: Array) -> Encoding:
         """From (H, W) uint8 at the working resolution. Raises InputError if it shows no tread."""
 
-    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
-        """The `first` of these impressions of one sole, with what the others show of it. It scores no less."""
+    def learn(self, pictures: Sequence[Array], encodings: Sequence[Encoding]) -> list[Encoding]:
+        """The `encodings` of one sole's impressions, once each is seen with the others. The first scores no less."""
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Any:
         """A probe's response maps, to be sent to every holder of shards. A large `gallery` may thin the scan."""

@@ -24,6 +24,8 @@ from outsole.engine.reference import PART_CELLS
 BEND_PX = 40
 #: The correlation of two pictures' pixels above which they are one.
 SAME_PICTURE = 0.995
+#: A picture with this many times the area of a whole sole's shows its surroundings too.
+ROOMY, WHOLE_SOLE_CM = 1.6, 22
 
 
 def is_copy(picture: Array, other: Array) -> bool:
@@ -41,6 +43,19 @@ def view_of(basis: Basis, picture: Array, match: Match, cells: tuple[int, ...]) 
     sources = (points + bend(tuple(shape), centres + (shape - 1) / 2, moves, BEND_PX, 0.3))[..., ::-1].astype("f4")
     canvas = cv2.remap(normalise((picture - np.float32(127.5)) / 255, area), sources, None, cv2.INTER_CUBIC)
     return basis.view(canvas, cv2.remap(area, sources, None, cv2.INTER_NEAREST), np.eye(2), cells, step=2)
+
+
+def on_sole(picture: Array, first: Array, match: Match, cells: tuple[int, ...]) -> Array | None:
+    """Which `cells` of a photograph the `first` picture covers. The rulers and floors of photographs match each other.
+
+    None if the picture has no room for much besides, or if the first may be only a piece of the sole.
+    """
+    if picture.size < ROOMY * first.size or max(first.shape) < WHOLE_SOLE_CM * PX_PER_CM:
+        return None
+    pose, points = match.pose.affine(), np.moveaxis(np.indices(cells), 0, 2) - (np.array(cells) - 1) / 2
+    return (np.abs((2 * CELL_PX * points - pose[:, 2]) @ np.linalg.inv(pose[:, :2]).T) < np.array(first.shape) / 2).all(
+        2
+    )
 
 
 def _products(first: Array, second: Array) -> Array:

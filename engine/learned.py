@@ -64,13 +64,15 @@ class LearnedModel:
         return reference.part_covariance(self._arrays["lags"])
 
     def encode(self, image: Array) -> Encoding:
-        cells = reference.measure(self.basis, image)
+        return self._encoded(reference.measure(self.basis, image))
+
+    def _encoded(self, cells: Array) -> Encoding:
         codes = self.dictionary.encode(cells)
         if (codes == BLANK).all():
             raise InputError("it shows no tread pattern. Use a clearer impression.")
         return Encoding(codes, reference.pack(cells, codes, self._covariance))
 
-    def aligned(self, structure: Array, picture: Array) -> Match | None:
+    def _aligned(self, structure: Array, picture: Array) -> Match | None:
         """How a reference lies on a further impression, at any angle and mirrored or not, if it fits beyond chance."""
         codes, fits = Codes.pack([reference.codes_of(reference.layers(structure)[0][0])]), []
         # Among all orientations, the scan can lose a faint print that stands upright.
@@ -80,7 +82,7 @@ class LearnedModel:
         match, probe = max(fits, key=lambda pair: pair[0].score)
         return match if self.by_chance(probe, np.array([match.score]), 1)[0] < self.params.aligned_below else None
 
-    def grown(self, first: Array, cells: Array, views: Mapping[int, Array]) -> Array:
+    def _grown(self, first: Array, cells: Array, views: Mapping[int, Array]) -> Array:
         """The structure of the `first` impression, which has these `cells`, with what the `views` add."""
         further = {
             name: reference.pack(own, self.dictionary.encode(own), self._covariance, having)
@@ -88,14 +90,18 @@ class LearnedModel:
         }
         return reference.stack(first, further)
 
-    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
-        cells, structure, views = reference.measure(self.basis, pictures[0]), first.structure, {}
-        for n, picture in enumerate(pictures[1:]):
-            is_copy = any(hierarchy.is_copy(picture, earlier) for earlier in pictures[: n + 1])
-            if not is_copy and (match := self.aligned(structure, picture)):
-                views[n + 2] = hierarchy.view_of(self.basis, picture, match, cells.shape[:2])
-                structure = self.grown(first.structure, cells, views)
-        return first._replace(structure=structure)
+    def learn(self, pictures: Sequence[Array], encodings: Sequence[Encoding]) -> list[Encoding]:
+        cells, learned, views = reference.measure(self.basis, pictures[0]), list(encodings), {}
+        for n, picture in enumerate(pictures[1:], 1):
+            if not (match := self._aligned(learned[0].structure, picture)):
+                continue
+            own = reference.measure(self.basis, picture)
+            if (sole := hierarchy.on_sole(picture, pictures[0], match, own.shape[:2])) is not None:
+                learned[n] = self._encoded(own * sole[..., None])
+            if not any(hierarchy.is_copy(picture, earlier) for earlier in pictures[:n]):
+                views[n + 1] = hierarchy.view_of(self.basis, picture, match, cells.shape[:2])
+                learned[0] = learned[0]._replace(structure=self._grown(encodings[0].structure, cells, views))
+        return learned
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
         return prepare(self.basis, self.dictionary, self.params, image, area, upright, gallery)

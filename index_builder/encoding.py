@@ -71,10 +71,10 @@ def gather(
             good = [outcome for outcome in results.values() if not isinstance(outcome, InputError)]
             failures |= {record: str(error) for record, error in results.items() if isinstance(error, InputError)}
             if len(good) == len(own):
-                seen, (first, *further) = zip(*good, strict=True)
+                seen, encoded = zip(*good, strict=True)
                 records += own
                 pictures += seen
-                encodings += [model.learn(seen, first) if further else first, *further]
+                encodings += model.learn(seen, encoded) if len(own) > 1 else encoded
             done += len(own)
             if progress:
                 progress(done, total)

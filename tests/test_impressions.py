@@ -14,6 +14,7 @@ import outsole
 from outsole.engine import hierarchy, reference
 from outsole.engine.contract import COMMON
 from outsole.engine.params import Params
+from outsole.engine.scan import Codes
 from outsole.engine.synth import cases
 from outsole.index_builder import enrolment, writing
 from outsole.index_builder.editing import detach_impressions
@@ -104,6 +105,23 @@ def test_an_impression_that_cannot_be_aligned_is_a_whole_look_and_is_the_one_sho
     assert "impression 3 (other.png) is shown" in " ".join(comparison.statements)
     assert all(own.sha256 in report for own in outsole.list_references(grown, "a")[0].impressions)
     assert replayed(report)[0] == ("a", hit.score)
+
+
+def test_what_lies_beside_the_sole_in_a_photograph_does_not_match(model):
+    sole, beside = cases.reference(7, 0)[:, 40:200], impression(4, 0)
+    photograph = np.full((600, 340), 255, np.uint8)
+    photograph[:592, :160], photograph[100:340, 196:] = sole, beside
+    plain = [model.encode(picture) for picture in (sole, photograph)]
+    rows = plain[1], model.learn([sole, photograph], plain)[1]
+
+    def kept(picture):
+        probe = model.prepare(picture, None, True)
+        before, after = (
+            model.score(probe, row.structure, model.scan(probe, Codes.pack([row.codes]))[1][0]) for row in rows
+        )
+        return after / before
+
+    assert kept(beside) < 0.1 and kept(sole[100:300]) > 0.9
 
 
 def test_every_output_says_what_matched(grown, files, tmp_path):

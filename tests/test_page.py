@@ -174,6 +174,46 @@ def test_from_a_photograph_to_a_report_and_a_link_between_scenes(page, data, tmp
         expect(page.locator("#queue")).to_contain_text("saved as print-1")
 
 
+def test_impressions_are_added_listed_matched_and_detached(page, soles, tmp_path):
+    outsole.build_index(gallery_of(soles, tmp_path / "soles", "a.png", "b.png"), tmp_path / "index", SCALE)
+    page.on("dialog", lambda dialog: dialog.accept())
+    with serving({"soles": tmp_path / "index"}, tmp_path / "data") as api:
+        page.goto(str(api.base_url.join("/")))
+        page.click("[data-view=galleries]")
+        page.click("#browse-list [data-id=b]")
+        press(page, "Add impressions…")
+        page.set_input_files("#add [name=files]", soles[2])
+        page.select_option("#add [name=unit]", "ppcm")
+        page.fill("#add [name=value]", "20")
+        press(page, "Add")
+        expect(page.locator("#impressions .card").last).to_contain_text("s02.png")
+        page.click("#add-close")
+        page.keyboard.press("Escape")
+
+        page.click("[data-view=bench]")
+        page.set_input_files("#files", gallery_of(soles[2:], tmp_path, "scene.png") / "scene.png")
+        expect(page.locator("#scale-state")).to_contain_text("no scale that can be trusted")
+        page.select_option("#scale-kind", "ppcm")
+        page.fill("#scale-value", "20")
+        page.keyboard.press("Tab")
+        press(page, "Search")
+        expect(page.locator("#hits [data-id=b]")).to_contain_text("impression 2 of 2")
+        page.click("#hits [data-id=b]")
+        expect(page.locator("#statements")).to_contain_text("impression 2 (s02.png) is shown")
+        page.click("#next")
+        expect(page.locator("#compare-title")).to_contain_text("a: rank 2")
+        press(page, "Add this print to the reference…")
+        expect(page.locator("#toasts")).to_contain_text("now an impression of a")
+        page.keyboard.press("Escape")
+
+        page.click("[data-view=galleries]")
+        page.click("#browse-list [data-id=a]")
+        expect(page.locator("#impressions .card").last).to_contain_text("2. scene")
+        page.get_by_role("button", name="Detach").last.click()
+        expect(page.locator("#impressions .card")).to_have_count(1)
+    assert [len(own.impressions) for own in outsole.list_references(tmp_path / "index")] == [1, 2]
+
+
 def test_hostile_names_and_metadata_stay_text_from_a_new_gallery_to_its_report(page, soles, fragment, tmp_path):
     def named(path):
         return {"name": f"{HOSTILE}.png", "mimeType": "image/png", "buffer": path.read_bytes()}

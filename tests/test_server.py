@@ -142,6 +142,24 @@ def test_new_prints_and_shoes_are_linked_to_open_prints_only(api, tmp_path):
     assert ok(api.get("session"))["pending_links"] == 1
 
 
+def test_a_marked_print_is_added_to_a_reference_once_and_detached(api, soles):
+    ok(api.post("galleries/own/references", json={"upload": upload(api, soles[0])} | AT_20))
+    asked, of = {"upload": upload(api, soles[1]), "crop": [0, 0, 80, 96], "kind": "scene"} | AT_20, "?reference=s00"
+    assert [ok(api.post(f"galleries/own/impressions{of}", json=asked))["added"] for _ in range(2)] == [True, False]
+    first, second = ok(api.get(f"galleries/own/reference{of}"))["impressions"]
+    assert second["kind"] == "scene" and second["source"].startswith("s01.png")
+    assert Image.open(io.BytesIO(api.get(f"galleries/own/picture{of}&impression=2").content)).size == (80, 96)
+    for path, status in [
+        (f"none/impressions{of}", 404),
+        ("own/impressions?reference=x", 400),
+        (f"open-prints/impressions{of}", 400),
+    ]:
+        assert api.post(f"galleries/{path}", json=asked).status_code == status
+    detaching = (api.delete(f"galleries/own/impressions{of}&sha256={own['sha256']}") for own in (second, second, first))
+    assert [response.status_code for response in detaching] == [200, 400, 400]
+    assert api.get(f"galleries/own/picture{of}&impression=2").status_code == 400
+
+
 def test_beyond_loopback_it_refuses_to_listen_without_tls_and_users(index, tmp_path):
     serve = ("serve", index, "--data", tmp_path, "--host", "0.0.0.0")
     assert "needs TLS" in run(*serve).stderr
@@ -162,8 +180,10 @@ def test_over_tls_users_have_roles_and_are_logged(index, fragment, tmp_path):
         key = upload(api, fragment)
         search = ok(api.post("searches", json={"upload": key, "gallery": "soles"} | AT_20))["search"]
         api.get(f"searches/{search}/csv")
-        refused = api.post("galleries/new/references", json={"upload": key} | AT_20), api.get("log")
-        assert [response.status_code for response in refused] == [403, 403]
+        refused = [api.post("galleries/new/references", json={"upload": key} | AT_20), api.get("log")]
+        refused.append(api.post("galleries/soles/impressions?reference=00001", json={"upload": key} | AT_20))
+        refused.append(api.delete(f"galleries/soles/impressions?reference=00001&sha256={'0' * 64}"))
+        assert [response.status_code for response in refused] == [403] * 4
         assert api.get(f"uploads/{key}/preview", auth=curator).status_code == 404
         log = [(entry["user"], entry["action"]) for entry in ok(api.get("log", auth=curator))["log"]]
         assert log[:3] == [("sam", "exported hits"), ("sam", "searched"), ("sam", "failed to sign in")]

@@ -77,9 +77,9 @@ class TreeModel:
             raise InputError("it shows no tread pattern. Use a clearer impression.")
         return Encoding(np.full((1, 1), -1, np.int16), tree.pack(elements))
 
-    def learn(self, pictures: Sequence[Array], first: Encoding) -> Encoding:
+    def learn(self, pictures: Sequence[Array], encodings: Sequence[Encoding]) -> list[Encoding]:
         """The thesis's nodes have one appearance, so each impression stands alone."""
-        return first
+        return list(encodings)
 
     def unfold(self, structure: Array) -> Tree:
         return tree.unfold(*tree.unpack(structure), self.bank.kinds)

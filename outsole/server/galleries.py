@@ -48,17 +48,17 @@ class Galleries(ExitStack):
     def location(self, name: str) -> str:
         return self[name].snapshot().store.location
 
-    def add(self, name: str, file: Upload, scale: GivenScale, kind: str, facts: dict[str, Any]) -> outsole.BuildReport:
+    def add(self, name: str, file: Upload, scale: GivenScale, kind: str, **options: Any) -> outsole.BuildReport:
         """The first reference of a new name makes that gallery."""
         with self._changing:
-            if name not in self._searchers:
+            if name not in self._searchers and "to" not in options:
                 if not NAME.fullmatch(name):
                     raise InputError("A gallery's name has up to 60 letters, digits, spaces, dots or dashes.")
-                report = outsole.build_index(file, self._folder / name, scale, kind=kind, metadata=facts)
+                report = outsole.build_index(file, self._folder / name, scale, kind=kind, **options)
                 self._searchers[name] = self.enter_context(Searcher(self._folder / name))
                 return report
             index = self.location(name)
-            report = outsole.add_references(index, file, scale, kind=kind, metadata=facts)
+            report = outsole.add_references(index, file, scale, kind=kind, **options)
             if sum(shard.rows < SMALL_ROWS for shard in self[name].snapshot().manifest.shards) > SMALL_SHARDS:
                 outsole.compact_index(index)
             return report

@@ -1,20 +1,23 @@
 """Browse the galleries and add to them. An id may hold slashes, so it is a parameter, `reference`."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from PIL import Image
 
 from outsole.engine.errors import InputError, OutsoleError
 from outsole.index_builder import filters
+from outsole.index_builder.editing import detach_impressions
+from outsole.index_builder.info import reference_at
 from outsole.index_builder.metadata import fold
 from outsole.index_builder.scale import AnyScale
 from outsole.index_builder.sources import id_of
 from outsole.server.desk import Anyone, Curator, Limit, Offset, TheDesk, jpeg
 from outsole.server.galleries import OPEN_PRINTS
-from outsole.server.messages import NewReference
+from outsole.server.links import as_marked
+from outsole.server.messages import NewImpression, NewReference
 from outsole.treads import same_tread
 
 router = APIRouter(prefix="/galleries", tags=["galleries"])
@@ -47,16 +50,18 @@ def references(desk: TheDesk, gallery: str, text: str = "", limit: Limit = 100, 
 
 @router.get("/{gallery}/reference")
 def one_reference(desk: TheDesk, gallery: str, reference: str) -> dict[str, Any]:
-    """Its metadata, kind, scale, file and SHA-256."""
+    """Its metadata and `impressions`, and the first one's kind, scale, file and SHA-256."""
     snapshot = desk.galleries[gallery].snapshot()
     place = snapshot.place(reference)
-    return snapshot.record(place)._asdict() | {"metadata": snapshot.metadata(place)}
+    own = asdict(reference_at(snapshot, place))
+    about = {"metadata": own["metadata"], "impressions": own["impressions"], "version": snapshot.manifest.version}
+    return snapshot.record(place)._asdict() | about
 
 
 @router.get("/{gallery}/picture", response_class=Response)
-def picture(desk: TheDesk, gallery: str, reference: str, version: int | None = None) -> Response:
+def picture(desk: TheDesk, gallery: str, reference: str, impression: int = 1, version: int | None = None) -> Response:
     """A JPEG at 20 px/cm."""
-    pixels = desk.galleries[gallery].picture(reference, version=version)
+    pixels = desk.galleries[gallery].picture(reference, impression, version=version)
     return Response(jpeg(Image.fromarray(pixels)), media_type="image/jpeg")
 
 
@@ -76,12 +81,48 @@ def link(desk: TheDesk, user: Anyone, gallery: str, reference: str) -> dict[str,
     return {"links": added}
 
 
+def _require_soles(gallery: str) -> None:
+    if gallery.casefold() == OPEN_PRINTS:
+        raise InputError("The open prints are those that have been saved. Save it as a print.")
+
+
+@router.post("/{gallery}/impressions", status_code=201)
+def add_impression(desk: TheDesk, user: Curator, gallery: str, reference: str, new: NewImpression) -> dict[str, Any]:
+    """Add an upload to a reference, as it is cropped and painted. `added` is false if the reference had it already."""
+    _require_soles(gallery)
+    held, scale = desk.uploads.get(user, new.upload), new.scale.chosen()
+    file = held.file
+    if new.crop or new.paint_out or isinstance(scale, AnyScale):
+        file, scale = desk.work(
+            as_marked, file, new, f"{file.name} ({held.sha256[:12]}), as marked", "the marked print"
+        )
+    report = desk.work(desk.galleries.add, gallery, file, scale, new.kind, to=reference)
+    added = {
+        "id": reference,
+        "version": report.version,
+        "added": bool(report.added),
+        "scale": next(iter(report.scales), None),
+    }
+    desk.users.record(user, "added an impression", gallery=gallery, file=held.file.name, sha256=held.sha256, **added)
+    return added
+
+
+@router.delete("/{gallery}/impressions")
+def detach_impression(
+    desk: TheDesk, user: Curator, gallery: str, reference: str, sha256: Annotated[str, Query(pattern="^[0-9a-f]{64}$")]
+) -> dict[str, Any]:
+    """Take an impression from a reference. Earlier versions keep it."""
+    _require_soles(gallery)
+    version = desk.work(detach_impressions, desk.galleries.location(gallery), reference, sha256).version
+    desk.users.record(user, "detached an impression", gallery=gallery, id=reference, sha256=sha256, version=version)
+    return {"version": version}
+
+
 @router.post("/{gallery}/references", status_code=201)
 def add_reference(desk: TheDesk, user: Curator, gallery: str, new: NewReference) -> dict[str, Any]:
     """Enrol an upload, and search the open prints with it. The first reference of a new name makes that gallery."""
     held, scale = desk.uploads.get(user, new.upload), new.scale.chosen()
-    if gallery.casefold() == OPEN_PRINTS:
-        raise InputError("The open prints are those that have been saved. Save it as a print.")
+    _require_soles(gallery)
     if isinstance(scale, AnyScale):
         raise InputError("A reference needs a scale. Give one, or assume a sole length.")
     if "/" in new.id or "\\" in new.id:
@@ -89,7 +130,7 @@ def add_reference(desk: TheDesk, user: Curator, gallery: str, new: NewReference)
     path = PurePosixPath(held.file.name)
     path = PurePosixPath(new.id + (path.suffix or ".file")) if new.id else path
     file, name = replace(held.file, name=path.name), id_of(path)
-    report = desk.work(desk.galleries.add, gallery, file, scale, new.kind, {name: new.metadata})
+    report = desk.work(desk.galleries.add, gallery, file, scale, new.kind, metadata={name: new.metadata})
     added = {"id": name, "version": report.version, "scale": next(iter(report.scales))}
     desk.users.record(user, "added a reference", gallery=gallery, sha256=held.sha256, **added)
     try:

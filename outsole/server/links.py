@@ -20,7 +20,7 @@ from outsole.index_builder.scale import AnyScale, Scale
 from outsole.search import SearchResult
 from outsole.server.database import Database, now
 from outsole.server.galleries import OPEN_PRINTS, Galleries
-from outsole.server.messages import Review
+from outsole.server.messages import Marking, Review
 from outsole.server.prints import Prints
 from outsole.server.users import User
 
@@ -44,6 +44,16 @@ def _smoothed_over(seen: Print) -> Array:
     near, share = (cv2.GaussianBlur(values, (0, 0), 8) for values in (seen.picture * weight, weight))
     ground = (near + 0.02 * seen.picture[seen.area].mean()) / (share + 0.02)
     return np.where(seen.area, seen.picture, np.rint(ground).astype(np.uint8))
+
+
+def as_marked(file: Upload, marks: Marking, name: str, origin: str) -> tuple[Upload, Scale]:
+    """A print as it is searched, as a file of that `name` for an index."""
+    if isinstance(scale := marks.scale.chosen(), AnyScale):
+        raise InputError("Its scale is unknown. Set one.")
+    (seen,) = read_prints(file, scale, Marks.of(None, marks.crop, marks.paint_out))
+    return Upload.of(f"{name}.png", _smoothed_over(seen)), Scale(
+        PX_PER_CM, f"{seen.scale.source}; resampled from {origin}"
+    )
 
 
 class Links:
@@ -81,12 +91,9 @@ class Links:
 
     def _enrol(self, saved: dict[str, Any], name: str) -> None:
         marks, details = saved["work"].marks, saved["work"].details
-        if isinstance(scale := marks.scale.chosen(), AnyScale):
-            raise InputError("Its scale is unknown. Set one.")
-        (seen,) = read_prints(self._prints.original(saved["id"]), scale, Marks.of(None, marks.crop, marks.paint_out))
-        file, facts = Upload.of(f"{name}.png", _smoothed_over(seen)), {"case": details.case, "exhibit": details.exhibit}
-        scale = Scale(PX_PER_CM, f"{seen.scale.source}; resampled from the saved print")
-        self._galleries.add(OPEN_PRINTS, file, scale, SCENE, {name: facts | {"file": saved["name"]}})
+        file, scale = as_marked(self._prints.original(saved["id"]), marks, name, "the saved print")
+        facts = {"case": details.case, "exhibit": details.exhibit, "file": saved["name"]}
+        self._galleries.add(OPEN_PRINTS, file, scale, SCENE, metadata={name: facts})
 
     def _withdraw(self, name: str) -> None:
         if OPEN_PRINTS in self._galleries.names() and self._galleries[OPEN_PRINTS].snapshot().find([name]):

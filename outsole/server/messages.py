@@ -100,6 +100,11 @@ class NewReference(Message):
     metadata: dict[Line, Line] = {}
 
 
+class NewImpression(Marking):
+    upload: Line
+    kind: Literal["impression", "photograph", "scene"] = "impression"
+
+
 class Review(Message):
     state: Literal["pending", "confirmed", "dismissed"]
     note: Text = ""

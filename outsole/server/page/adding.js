@@ -1,14 +1,15 @@
-// Adding references to a gallery.
+// Adding references to a gallery, or impressions to a reference. The event `added` then names the gallery.
 
 import { call, inGallery, url } from "./api.js";
 import { $, $$, busy, el, put } from "./dom.js";
-import { showGalleries } from "./galleries.js";
 import { OPEN_PRINTS, columnsOf, refreshSession, session, upload } from "./session.js";
 
 const form = $("#add-form").elements;
 const USUAL_COLUMNS = ["brand", "model", "size", "case"];
 /** The scale that was set on the one picture that is offered, if any. */
 let marked = null;
+/** The gallery and reference that the pictures go to, if they make no references of their own. */
+let target = null;
 
 function showUnit() {
   const needed = !["", "marked"].includes(form.unit.value);
@@ -29,10 +30,14 @@ function offerColumns() {
   put($("#add-facts"), columns.map((column) => el("label", {}, column, el("input", { "data-column": column }))));
 }
 
-async function add(file, gallery, settings) {
+async function add(file, gallery, { metadata, ...settings }) {
   const held = await upload(file);
   try {
-    const added = await call("POST", inGallery(gallery, "references"), { upload: held.upload, ...settings });
+    if (target) {
+      const { added, scale } = await call("POST", inGallery(gallery, "impressions", { reference: target.reference }), { upload: held.upload, ...settings });
+      return `${file.name}: ${added ? `added at ${scale}` : "the reference has it already"}.`;
+    }
+    const added = await call("POST", inGallery(gallery, "references"), { upload: held.upload, metadata, ...settings });
     const links = added.links ? ` Candidates for review among the open prints: ${added.links}.` : "";
     return `${added.id}: added at ${added.scale}.${links} ${added.problem ?? ""}`;
   } finally {
@@ -40,10 +45,15 @@ async function add(file, gallery, settings) {
   }
 }
 
-export function offerAdding(files, scale = null) {
+export function offerAdding(files, scale = null, to = null) {
+  target = to;
+  $("#add-title").textContent = to ? `Add impressions to ${to.reference}` : "Add references";
+  $("#add-gallery").hidden = $("#add-facts").hidden = Boolean(to);
+  $("#add-scene").hidden = !to;
+  if (!to && form.kind.value === "scene") form.kind.value = "impression";
   const names = session.galleries.map(({ name }) => name).filter((name) => name !== OPEN_PRINTS);
   put($("#gallery-names"), names.map((name) => new Option(name)));
-  form.gallery.value = names.find((name) => name === $("#browse-gallery").value) ?? names[0] ?? "references";
+  form.gallery.value = to?.gallery ?? names.find((name) => name === $("#browse-gallery").value) ?? names[0] ?? "references";
   const chosen = new DataTransfer();
   for (const file of files) chosen.items.add(file);
   form.files.files = chosen.files;
@@ -73,5 +83,5 @@ $("#add-form").onsubmit = busy(async () => {
   }
   form.files.value = "";
   await refreshSession();
-  await showGalleries(gallery);
+  dispatchEvent(new CustomEvent("added", { detail: gallery }));
 });

@@ -1,6 +1,6 @@
 // Comparing candidates with a print, one after another: side by side, overlaid or flickering.
 
-import { $, $$, el, facts, press, put, svg } from "./dom.js";
+import { $, $$, busy, el, facts, press, put, svg } from "./dom.js";
 import { Viewer } from "./viewer.js";
 
 const dialog = $("#compare");
@@ -11,9 +11,9 @@ const INK = "0 0 0 0 0  0 0 0 0 0.43  0 0 0 0 1  -1 0 0 1 0";
 let [items, at, layers, mode] = [[], 0, null, "side"];
 
 function parts() {
-  const mark = ({ x, y, found }) =>
+  const mark = ({ x, y, found, appearance }) =>
     found
-      ? svg("circle", { class: "part-found", cx: x, cy: y, r: 2.8 })
+      ? [svg("circle", { class: "part-found", cx: x, cy: y, r: 2.8 }), appearance ? svg("text", { class: "part-look", x: x + 4, y }, appearance) : null]
       : svg("path", { class: "part-lost", d: `M${x - 2.5} ${y - 2.5}l5 5m0-5l-5 5` });
   return $("#show-parts").checked && layers.parts.map(mark);
 }
@@ -54,6 +54,7 @@ async function go(next) {
   $("#previous").disabled = at === 0;
   $("#next").disabled = at === items.length - 1;
   $("#compare-title").textContent = "Comparing…";
+  $("#attach").hidden = !item.attach;
   put($("#statements"));
   put($("#compare-facts"), facts(item.facts));
   showDecision();
@@ -86,6 +87,7 @@ $("#next").onclick = () => go(at + 1);
 $("#keep").onclick = () => decide("kept");
 $("#reject").onclick = () => decide("rejected");
 $("#decision-note").onchange = ({ target }) => items[at].decide({ note: target.value });
+$("#attach").onclick = busy(() => layers && items[at].attach());
 $("#compare-close").onclick = () => dialog.close();
 for (const button of $$("[data-mode]")) button.onclick = () => setMode(button.dataset.mode);
 for (const input of $$("#show-parts, #deformed, #strength")) input.oninput = draw;
@@ -102,7 +104,7 @@ addEventListener("keydown", (event) => {
   $(control).click();
 });
 
-/** Each item has `load()`, `facts`, `decision()` and `decide(change)`. `labels` names the two decisions. */
+/** Each item has `load()`, `facts`, `decision()` and `decide(change)`, and perhaps `attach()`. `labels` names the two decisions. */
 export function compare(list, start, labels) {
   items = list;
   [$("#keep span").textContent, $("#reject span").textContent] = labels;

@@ -3,15 +3,23 @@
 import { get, url } from "./api.js";
 import { card } from "./cards.js";
 import { compare } from "./compare.js";
-import { $, el, put, tag } from "./dom.js";
-import { OPEN_PRINTS } from "./session.js";
+import { $, el, put, tag, toast } from "./dom.js";
+import { OPEN_PRINTS, session } from "./session.js";
 
 const byChance = (hit) => hit.by_chance != null && `by chance ${Number(hit.by_chance.toPrecision(2))}`;
 
+async function attach(print, gallery, reference) {
+  if (!confirm(`Add ${print.name} to ${reference}? Everyone's later searches will match it as that sole, so do this only if it is confirmed.`)) return;
+  const { added } = await print.attach(gallery, reference);
+  toast(added ? `It is now an impression of ${reference}. You can detach it under Galleries.` : `${reference} has it already.`);
+}
+
 function compareHits(print, first, changed) {
+  const { gallery } = print.result;
   const items = print.result.hits.map((hit) => ({
     load: () => print.comparison(hit.id),
     facts: { ...hit.metadata, "": hit.same_case && "From the same case" },
+    attach: session.curator && gallery !== OPEN_PRINTS && (() => attach(print, gallery, hit.id)),
     decision: () => print.decision(hit.id),
     decide(change) {
       print.decide(hit.id, change);
@@ -32,6 +40,7 @@ function hitCard(print, hit, changed) {
     { class: `card ${verdict}`, onclick: () => compareHits(print, hit.rank - 1, changed) },
     el("span", {}, `ranking score ${hit.score.toFixed(hit.score < 100 ? 1 : 0)}`),
     el("span", { class: "quiet" }, byChance(hit)),
+    hit.impressions > 1 && el("span", { class: "quiet" }, `impression ${hit.impression} of ${hit.impressions}`),
     el(
       "span",
       {},

@@ -1,6 +1,6 @@
 // One print in the queue: its file, the work on it, and its last search.
 
-import { call, download, url } from "./api.js";
+import { call, download, inGallery, url } from "./api.js";
 import { session, upload } from "./session.js";
 
 export class Print {
@@ -73,6 +73,12 @@ export class Print {
 
   comparison(reference) {
     return this.#ofSearch((path) => call("GET", url(`${path}/comparison`, { reference })));
+  }
+
+  /** Adds it to a reference, with the marks that it was searched with. */
+  attach(gallery, reference) {
+    const asked = { ...JSON.parse(this.#searched), kind: "scene" };
+    return this.#retrying(() => call("POST", inGallery(gallery, "impressions", { reference }), { ...asked, upload: this.held.upload }));
   }
 
   report() {
