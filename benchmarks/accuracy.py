@@ -1,34 +1,30 @@
-"""The default model on generated prints: the cascade, the strong-candidate flag, shoe sizes and each ingredient.
-
-It calls the engine directly, so that several variants can share one search's work.
-"""
+"""The default model on generated prints: the cascade, the strong-candidate flag, shoe sizes and each ingredient."""
 
 from collections.abc import Iterable
 from copy import copy
 from itertools import product
 from typing import Any
+from unittest.mock import patch
 
 import click
 import numpy as np
 
 from benchmarks.common import FID300, SCALE, fid300_labels, markdown, recalls, with_interval
-from outsole.cluster.ranking import CLOSE_LOOK
+from benchmarks.memory import Search
+from outsole.cluster.ranking import MATCHED, SHORTLIST, Depths
 from outsole.engine import reference
 from outsole.engine.arrays import Array
 from outsole.engine.blocks import REFERENCE_STEP
+from outsole.engine.contract import Encoding
 from outsole.engine.learned import LearnedModel
-from outsole.engine.probe import Probe
-from outsole.engine.scan import Codes
 from outsole.engine.synth import cases
 from outsole.engine.threads import parallel
 from outsole.index_builder.images import read_image
 from outsole.index_builder.presets import create_model
-from outsole.search import SHORTLIST, STRONG_BELOW
+from outsole.results import STRONG_BELOW
 
 #: Training does not use this seed.
 SEED, REFERENCES = 41, 1175
-#: Those outside the shortlist follow it in scan order.
-UNLISTED = -1e6
 WRONG_SOLES = (REFERENCES - 1, 150, 10)
 LENGTHS_CM = (22, 25.5, 29, 34)
 
@@ -38,12 +34,12 @@ class Gallery:
         self.model = LearnedModel(create_model("default").arrays(), {})
         self.cells = list(parallel(lambda picture: reference.measure(self.model.basis, picture), pictures))
         self.grids = list(parallel(self.model.dictionary.encode, self.cells))
-        self.codes = Codes.pack(self.grids)
-        self.structures = self._structures(self.model.arrays()["lags"])
+        self.rows = self._rows(self.model.arrays()["lags"])
 
-    def _structures(self, lags: Array) -> list[Array]:
+    def _rows(self, lags: Array) -> list[list[Encoding]]:
         covariance = reference.part_covariance(lags)
-        return list(parallel(lambda pair: reference.pack(*pair, covariance), zip(self.cells, self.grids, strict=True)))
+        structures = parallel(lambda pair: reference.pack(*pair, covariance), zip(self.cells, self.grids, strict=True))
+        return [[Encoding(*pair)] for pair in zip(self.grids, structures, strict=True)]
 
     def variant(self, rarity: bool = True, **settings: Any) -> "Gallery":
         other = copy(self)
@@ -55,39 +51,11 @@ class Gallery:
             levels = [np.rint(cells / REFERENCE_STEP).astype(np.int16) for cells in self.cells[:50]]
             covariances = map(reference.part_covariance, (self.model.arrays()["lags"], lags))
             usual, plain = (np.mean([reference.deviations(own, each).mean() for own in levels]) for each in covariances)
-            other.structures = self._structures(lags * (usual / plain) ** 2)
+            other.rows = self._rows(lags * (usual / plain) ** 2)
         return other
 
-    def cascades(self, probe: Probe, *shortlists: int, close: int = CLOSE_LOOK) -> list[Array]:
-        """For each length of the shortlist, every reference's score."""
-        scanned, hints = self.model.scan(probe, self.codes)
-        order, exact, closer = (
-            np.argsort(-scanned, kind="stable"),
-            np.zeros(len(scanned)),
-            np.full(len(scanned), np.nan),
-        )
-
-        def score(rows: Array) -> None:
-            exact[rows] = [self.model.score(probe, self.structures[row], hints[row]) for row in rows]
-
-        def look_closely(row: int) -> None:
-            closer[row] = self.model.match(probe, self.structures[row], hints[row]).score
-
-        list(parallel(score, np.array_split(order[: max(shortlists)], 16)))
-        results = []
-        for listed in (order[:length] for length in shortlists):
-            scores, best = scanned + UNLISTED, listed[np.argsort(-exact[listed])[:close]]
-            list(parallel(look_closely, best[np.isnan(closer[best])]))
-            scores[listed], scores[best] = exact[listed], closer[best]
-            results.append(scores)
-        return results
-
-    def scores(self, probe: Probe, close: int = CLOSE_LOOK) -> Array:
-        return self.cascades(probe, SHORTLIST, close=close)[0]
-
-
-def _rank(scores: Array, truth: int) -> int:
-    return int((scores >= scores[truth]).sum())
+    def rank(self, picture: Array, truth: int) -> int:
+        return Search(self.model, self.model.prepare(picture, None, upright=True)).rank(self.rows, truth)
 
 
 def _generated() -> Gallery:
@@ -111,11 +79,12 @@ def flags(probes: int) -> None:
     model = gallery.model
     for picture, truth in map(_probe, range(probes)):
         probe = model.prepare(picture, None, upright=True)
-        listed, whole = gallery.cascades(probe, SHORTLIST, REFERENCES)
-        wrong = np.random.default_rng(truth).permutation(np.delete(whole, truth))
+        search = Search(model, probe)
+        listed, whole = (search.ranking(gallery.rows, Depths.of(REFERENCES, 1, each, True)) for each in (False, True))
+        wrong = np.random.default_rng(truth).permutation(np.delete(whole.scores, whole.ids.index(str(truth))))
         chance = [model.by_chance(probe, wrong[:count], count).min() for count in WRONG_SOLES]
-        right = model.by_chance(probe, listed, REFERENCES)[truth]
-        outcomes.append((_rank(listed, truth), _rank(whole, truth), right, *chance))
+        right = dict(zip(listed.ids, model.by_chance(probe, listed.scores, REFERENCES), strict=False))
+        outcomes.append((listed.rank(str(truth)), whole.rank(str(truth)), right.get(str(truth), REFERENCES), *chance))
     cascade, exhaustive, right, *wrongs = np.array(outcomes).T
     searches = {"cascade": cascade, "exhaustive": exhaustive}
     rows = ([name, *(with_interval(ranks <= cut) for cut in (1, 12))] for name, ranks in searches.items())
@@ -134,8 +103,7 @@ def sizes(probes: int) -> None:
     for scales, length_cm in product((True, False), LENGTHS_CM):
         if scales or length_cm != 29:
             pictures = (cases.sized(SEED + 1, number, length_cm, scales)[1] for number in range(probes))
-            prepared = (gallery.model.prepare(picture, None, upright=True) for picture in pictures)
-            ranks = [_rank(gallery.scores(probe), truth) for truth, probe in enumerate(prepared)]
+            ranks = [gallery.rank(picture, truth) for truth, picture in enumerate(pictures)]
             rows.append(["scaled" if scales else "cut to size", length_cm, *recalls(ranks, (1, 12))])
     click.echo(markdown(["Tread", "Length, cm", "@1", "@12"], rows))
 
@@ -146,16 +114,19 @@ def _ingredients(gallery: Gallery, labelled: Iterable[tuple[Array, int]]) -> dic
         "the convex term": gallery.variant(part_convexity=0.0),
         "moving parts and regions": gallery.variant(part_cost_nats=1e3, region_cost_nats=1e3),
     }
-    no_prior, ranks = gallery.variant(size_spread=1e3), dict[str, list[int]]()
+    no_prior, count, ranks = gallery.variant(size_spread=1e3), len(gallery.rows), dict[str, list[int]]()
+    shorter = {"three quarters of the shortlist": (MATCHED, SHORTLIST // 4), "round 2": (1, 1)}
     for picture, truth in labelled:
         probe = gallery.model.prepare(picture, None, upright=True)
-        whole, short, scanned = gallery.cascades(probe, SHORTLIST, SHORTLIST // 4, 0)
-        variants = {"nothing": whole} | {name: other.scores(probe) for name, other in in_round_2.items()}
-        variants["the prior on size"] = no_prior.scores(no_prior.model.prepare(picture, None, upright=True))
-        variants["the close look"] = gallery.scores(probe, close=0)
-        variants |= {"three quarters of the shortlist": short, "round 2": scanned}
-        for name, varied in variants.items():
-            ranks.setdefault(name, []).append(_rank(varied, truth))
+        search = Search(gallery.model, probe)
+        found = {"nothing": search.rank(gallery.rows, truth)}
+        found |= {name: Search(other.model, probe).rank(other.rows, truth) for name, other in in_round_2.items()}
+        found["the prior on size"] = no_prior.rank(picture, truth)
+        with patch("outsole.cluster.ranking.CLOSE_LOOK", 1):
+            found["the close look"] = search.rank(gallery.rows, truth)
+        found |= {name: search.rank(gallery.rows, truth, Depths(1, *own, count)) for name, own in shorter.items()}
+        for name, rank in found.items():
+            ranks.setdefault(name, []).append(rank)
     return {name: recalls(own, (1, 12)) for name, own in ranks.items()}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 import outsole
-from outsole.search import STRONG_BELOW
+from outsole.results import STRONG_BELOW
 
 SHARED = Path(__file__).parents[2] / "shared"
 FID300 = SHARED / "fid300"

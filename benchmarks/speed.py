@@ -3,7 +3,9 @@
 The first run builds the galleries, in about half an hour of two cores and 6 GB.
 """
 
+import compileall
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -24,7 +26,8 @@ from PIL import Image
 import outsole
 from benchmarks import galleries, limits
 from benchmarks.common import FID300, SCALE, fid300_labels, flags, markdown, recalls, yardstick
-from outsole import search
+from outsole.cluster import ranking
+from outsole.engine import hints
 from outsole.engine.synth import cases
 
 #: 10 Gbit/s: an assumption of the projection, and its only one that is not measured.
@@ -110,7 +113,7 @@ def warm(y: float) -> str:
 
 
 def shortlist(_: float) -> str:
-    """Only the misses are searched again, so the longer shortlist is credited with losing none of the others."""
+    """Only the misses are searched again, and with no sieve, so that search is credited with losing no other."""
     with outsole.Searcher(galleries.large()) as searcher:
 
         def outcome(probe: Path, truth: str) -> tuple[int, bool, bool]:
@@ -118,7 +121,7 @@ def shortlist(_: float) -> str:
             return result.ranking.rank(truth), *flags(searcher, result, truth)
 
         ranks, *flagged = zip(*(outcome(*label) for label in fid300_labels()), strict=True)
-        with patch.object(search, "SHORTLIST", 10 * search.LONGEST_SHORTLIST):
+        with patch.object(ranking, "SHORTLIST", 10 * ranking.LONGEST_SHORTLIST), patch.object(hints, "LEAST_SHARE", 1):
             longer = [outcome(*own)[0] if rank > 12 else rank for own, rank in zip(fid300_labels(), ranks, strict=True)]
     header = ["@1 at 40,000", "@12", "@12 with ten times the shortlist, at most", "Right sole flagged", "False flag"]
     shares = (f"{100 * np.mean(each):.1f}" for each in flagged)
@@ -206,6 +209,9 @@ TABLES = {table.__name__: table for table in (warm, costs, scan, cluster, interf
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
 def main(tables: tuple[str, ...]) -> None:
     galleries.million()
+    # As pip does when it installs. Without bytecode, a start from the shell takes twice as long.
+    for folder in outsole.__path__:
+        compileall.compile_dir(folder, 2, rx=re.compile("runs|venv"), quiet=1)
     click.echo(f"Y = {(y := yardstick()):.2f} s\n")
     for name in tables or TABLES:
         click.echo(TABLES[name](y))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,14 @@ from outsole.index_builder.shard import Shard, further_rows
 from outsole.index_builder.store import Store, Stored, open_store
 
 #: References for each task of round 2: enough to hide the cost of handing one to a thread.
-MATCH_BATCH = 8
+BATCHES = {"glance": 32, "score": 8, "match": 1}
 #: How many structures are read at a time.
 FETCH_ROWS = 1024
 #: A block that is not to be kept goes when no search has used it for this long.
 IDLE_S = 60.0
+
+#: The model's methods for round 2, from the quickest to the closest.
+Look = Literal["glance", "score", "match"]
 
 
 class Candidates(NamedTuple):
@@ -145,13 +148,13 @@ class Holder:
         return answers
 
     def match(
-        self, probe: Any, blocks: Sequence[Block], picks: Sequence[tuple[Array, Array]], closely: bool
+        self, probe: Any, blocks: Sequence[Block], picks: Sequence[tuple[Array, Array]], look: Look
     ) -> list[list[Any]]:
-        """Round 2: for each block the score of its picked rows, given their hints, or `closely` their whole match."""
+        """Round 2: for each block what that method of the model makes of its picked rows, given their hints."""
         held = self.load(blocks)
         places = [place for loaded, (rows, _) in zip(held, picks, strict=True) for place in loaded.places(rows)]
         hints, answers = np.concatenate([own for _, own in picks]), []
-        fit, size = (held[0].model.match, 1) if closely else (held[0].model.score, MATCH_BATCH)
+        fit, size = getattr(held[0].model, look), BATCHES[look]
 
         def fit_each(batch: list[tuple[Callable[[], Array], Array]]) -> list[Any]:
             return [fit(probe, structure(), own) for structure, own in batch]

@@ -68,7 +68,7 @@ class Worker:
         """Load or compile the kernels before a search has to wait for them."""
         probe = model.prepare(np.random.default_rng(0).integers(256, size=(48, 48), dtype=np.uint8), None, True)
         (found,) = self._holder.scan(probe, [block], [np.packbits([True])], 1)
-        self._holder.match(probe, [block], [(found.rows, found.hints)], closely=True)
+        self._holder.match(probe, [block], [(found.rows, found.hints)], "match")
         self._warm.add(model.kind)
 
     def ask(self, method: str, probe: Any, blocks: Sequence[Block], jobs: Sequence[Any], option: Any) -> list[Any]:

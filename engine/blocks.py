@@ -19,6 +19,7 @@ from outsole.engine.simd import (
     maximum,
     minimum,
     pair_products,
+    picked,
     shifted,
     store,
     total,
@@ -116,7 +117,7 @@ def on_probe(packed: Array, views: Views, orientation: int, pose: Array) -> Bloc
     bias, energy = np.empty(most, np.int32), np.empty(most, np.float32)
     index, centres = np.empty(most, np.int64), np.empty((most, 2))
     to_cells, order = views.to_cells[orientation], views.order[orientation]
-    is_moved = order[0] != 0
+    channels = cast(load(order, 0, 16) & 15, np.uint8)
     for k in range(most):
         u, v = (k // columns - (rows - 1) / 2) * BLOCK_PX, (k % columns - (columns - 1) / 2) * BLOCK_PX
         u, v = pose[0, 0] * u + pose[0, 1] * v + pose[0, 2], pose[1, 0] * u + pose[1, 1] * v + pose[1, 2]
@@ -131,9 +132,8 @@ def on_probe(packed: Array, views: Views, orientation: int, pose: Array) -> Bloc
             store(plain, at, cast(low, np.int8))
             store(plain, at + HALF_BLOCK, cast(high, np.int8))
         if total(squares):
-            store(values, count * BLOCK_VALUES, load(plain, 0, BLOCK_VALUES))
-            for i in range(BLOCK_VALUES if is_moved else 0):
-                values[count, i] = plain[order[i]]
+            for at in range(0, BLOCK_VALUES, 16):
+                store(values, count * BLOCK_VALUES + at, picked(load(plain, order[at] // 16 * 16, 16), channels))
             bias[count], energy[count] = PROBE_ZERO * total(sums), total(squares) * REFERENCE_STEP**2
             index[count], centres[count, 0], centres[count, 1] = k, y, x
             count += 1
@@ -235,6 +235,20 @@ def refine_pose(packed: Array, views: Views, pose: Array, changes: Array) -> Arr
     refined[0, 2] += (to_cells[1, 1] * y - to_cells[0, 1] * x) / determinant
     refined[1, 2] += (to_cells[0, 0] * x - to_cells[1, 0] * y) / determinant
     return refined
+
+
+@kernel
+def coarse_maps(blocks: Blocks, views: Views, orientation: int) -> Array:
+    """As `block_maps`, but in cells of 8 px, from the cell that is nearest to each block."""
+    values, bias, _, _, centres = blocks
+    probe, (start, rows, columns) = views.values, views.layout[orientation, 1]
+    products = np.empty((len(values), SIDE, TILE), np.float32)
+    for k in range(len(values)):
+        y, x = int((centres[k, 0] + rows) / 2) - 1 - REACH, int((centres[k, 1] + columns) / 2) - 1 - REACH
+        lines = _tile(values, k, bias[k], probe, start + 4 * (8 * y * columns + x), columns, 1)
+        for i in range(SIDE):
+            store(products, (k * SIDE + i) * TILE, lines[i] * (REFERENCE_STEP * PROBE_STEP))
+    return products
 
 
 @kernel

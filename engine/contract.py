@@ -61,6 +61,9 @@ class Model(Protocol):
     def scan(self, probe: Any, codes: Codes) -> tuple[Array, Array]:
         """Round 1: every impression's (n,) int64 score, and (n, k) int64 hints at where it fits."""
 
+    def glance(self, probe: Any, structure: Array, hints: Array) -> float:
+        """An estimate of `score`, at a small share of its cost."""
+
     def score(self, probe: Any, structure: Array, hints: Array) -> float:
         """Round 2: the score of one impression's exact match."""
 

@@ -9,7 +9,7 @@ from outsole.engine.arrays import Array
 from outsole.engine.blocks import BLOCK_PX, HALF_BLOCK, SIDE, TILE, Views
 from outsole.engine.contract import COMMON
 from outsole.engine.dictionary import PART_PX
-from outsole.engine.hints import FIELD_BITS, FIELD_ZERO
+from outsole.engine.hints import ROUGH, fields
 from outsole.engine.kernels import kernel
 from outsole.engine.parts import MAP
 from outsole.engine.simd import load, store
@@ -23,6 +23,8 @@ class Rules(NamedTuple):
     trees: Trees
     size_spread: float
     appearances_cost: float
+    #: A glance leaves the hints as they are, and makes up for it by moving parts twice as far, in cells of 8 px.
+    glance: bool
 
 
 @kernel
@@ -45,19 +47,22 @@ def unpack(structure: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _appearance(layer: Array, views: Views, orientation: int, pose: Array, tree: parts.Tree) -> tuple[Array, Array]:
+def _appearance(
+    layer: Array, views: Views, orientation: int, pose: Array, tree: parts.Tree, glance: bool
+) -> tuple[Array, Array]:
     packed, deviations = unpack(layer)
     seen = blocks.on_probe(packed, views, orientation, pose)
-    return parts.part_maps(seen, blocks.block_maps(seen, views, orientation), deviations, tree)
+    maps = blocks.coarse_maps(seen, views, orientation) if glance else blocks.block_maps(seen, views, orientation)
+    return parts.part_maps(seen, maps, deviations, tree)
 
 
 @kernel
 def best_appearances(
-    layers: Array, names: Array, views: Views, pose: Array, trees: Trees
+    layers: Array, names: Array, views: Views, pose: Array, rules: Rules
 ) -> tuple[Array, Array, Array]:
     """`parts.part_maps` over all the `layers`, and for every part of the sole the name of its best at each place."""
-    orientation = blocks.nearest_view(views, pose)
-    numbers, maps = _appearance(layers[0], views, orientation, pose, trees[0])
+    orientation, trees = blocks.nearest_view(views, pose), rules.trees
+    numbers, maps = _appearance(layers[0], views, orientation, pose, trees[0], rules.glance)
     if len(layers) == 1:
         return numbers, maps, np.empty((0, SIDE, TILE), np.uint8)
     # A part that is blank in the first impression scores 0 there, so a further appearance never costs.
@@ -67,7 +72,8 @@ def best_appearances(
         store(best, number * MAP, load(maps, k * MAP, MAP))
         seen[number] = True
     for n in range(1, len(layers)):
-        numbers, maps = _appearance(layers[n], views, orientation, pose, trees[1 if names[n] == COMMON else 2])
+        tree = trees[1 if names[n] == COMMON else 2]
+        numbers, maps = _appearance(layers[n], views, orientation, pose, tree, rules.glance)
         parts.offer(best, chosen, numbers, maps, names[n])
         for number in numbers:
             seen[number] = True
@@ -88,20 +94,22 @@ def best_fit(
 
     The first appearance refines each hint, and so does the common one.
     """
-    changes, trees, size_spread, cost = rules
+    changes, trees, size_spread, cost, glance = rules
     best, shape = (-np.inf, frames[0].copy(), 1), unpack(layers[0])[1].shape
     for hint in hints:
-        guess = frames[hint >> 2 * FIELD_BITS & 2 * FIELD_ZERO - 1].copy()
-        down = ((hint >> FIELD_BITS & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + (shape[0] + 1) * BLOCK_PX / 2
-        across = ((hint & 2 * FIELD_ZERO - 1) - FIELD_ZERO) * PART_PX + (shape[1] + 1) * BLOCK_PX / 2
+        scanned, frame, down, across = fields(hint)
+        if glance and scanned < ROUGH // 2 and hint != hints[0]:
+            break
+        guess = frames[frame].copy()
+        down, across = down * PART_PX + (shape[0] + 1) * BLOCK_PX / 2, across * PART_PX + (shape[1] + 1) * BLOCK_PX / 2
         for axis in range(2):
             guess[axis, 2] += guess[axis, 0] * down + guess[axis, 1] * across
-        pose = blocks.refine_pose(unpack(layers[0])[0], views, guess, changes)
-        for attempt in range(1 if len(layers) == 1 else 3):
+        pose = guess if glance else blocks.refine_pose(unpack(layers[0])[0], views, guess, changes)
+        for attempt in range(1 if len(layers) == 1 else 2 if glance else 3):
             if attempt == 2:
                 pose = blocks.refine_pose(unpack(layers[1])[0], views, guess, changes)
             count = len(layers) if attempt else 1
-            numbers, maps, _ = best_appearances(layers[:count], names, views, pose, trees)
+            numbers, maps, _ = best_appearances(layers[:count], names, views, pose, rules)
             score = parts.highest(parts.sum_maps(numbers, maps, shape, trees[0])[3]) * size_weight(pose, size_spread)
             if (score := score - cost * (attempt > 0)) > best[0]:
                 best = score, pose, count

@@ -1,7 +1,7 @@
 """The default model: the learned basis, the shared dictionary, the pooled scan and the exact match."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,15 +16,21 @@ from outsole.engine.contract import PART, Encoding, Match
 from outsole.engine.dictionary import Dictionary
 from outsole.engine.errors import InputError
 from outsole.engine.geometry import PX_PER_CM, Pose, followed, similarity
-from outsole.engine.hints import FIELD_BITS, best_hints, frame_hints, frame_of
+from outsole.engine.hints import best_hints, fields, frame_hints, sieve
 from outsole.engine.params import Params
 from outsole.engine.probe import Probe, prepare
 from outsole.engine.scan import BLANK, Codes
+from outsole.engine.threads import parallel
 
 #: A part is shown as found above this score. About half of a wrong sole's parts score above 0 by chance.
 FOUND_NATS = 1.0
 #: A smaller gallery cannot show what is usual for a probe, so the generated soles in the model help.
 FEW_REFERENCES = 100
+
+
+def _score(probe: Probe, structure: Array, hints: Array, rules: fit.Rules) -> float:
+    tried = np.array(hints[: probe.hints])
+    return fit.best_fit(*reference.layers(structure), tried, probe.views, probe.frames, rules)[0]
 
 
 class LearnedModel:
@@ -50,7 +56,11 @@ class LearnedModel:
             (tree, common, new),
             params.size_spread,
             params.appearances_cost_nats,
+            glance=False,
         )
+        part_cost, region_cost = params.glance_costs_nats
+        coarse = tree._replace(part_cost=part_cost, region_cost=region_cost)
+        self._glancing = self._rules._replace(trees=(coarse, common, new), glance=True)
         self.size_range = min(params.sizes) * min(params.refine_sizes), max(params.sizes) * max(params.refine_sizes)
 
     def arrays(self) -> dict[str, Array]:
@@ -62,6 +72,10 @@ class LearnedModel:
     @cached_property
     def _covariance(self) -> tuple[Array, float]:
         return reference.part_covariance(self._arrays["lags"])
+
+    @cached_property
+    def _decoys(self) -> Codes:
+        return Codes.pack([reference.codes_of(structure) for structure in self._arrays["decoys"]])
 
     def encode(self, image: Array) -> Encoding:
         return self._encoded(reference.measure(self.basis, image))
@@ -104,23 +118,26 @@ class LearnedModel:
         return learned
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
-        return prepare(self.basis, self.dictionary, self.params, image, area, upright, gallery)
+        probe = prepare(self.basis, self.dictionary, self.params, image, area, upright)
+        rough = sieve(probe.tables, len(probe.frames), self.dictionary.prior, self._decoys, gallery)
+        return replace(probe, rough=rough)
 
     def scan(self, probe: Probe, codes: Codes) -> tuple[Array, Array]:
         shape = len(probe.frames) // len(self.params.sizes), len(self.params.sizes)
-        hints = best_hints(probe.tables, probe.rough, shape, probe.keep, probe.hints + 1, codes)
-        return hints[:, 0] >> 3 * FIELD_BITS, hints
+        hints = best_hints(probe.tables, probe.rough, shape, probe.hints + 1, codes)
+        return fields(hints[:, 0])[0], hints
+
+    def glance(self, probe: Probe, structure: Array, hints: Array) -> float:
+        return _score(probe, structure, hints, self._glancing)
 
     def score(self, probe: Probe, structure: Array, hints: Array) -> float:
-        hints = np.array(hints[: probe.hints])
-        return fit.best_fit(*reference.layers(structure), hints, probe.views, probe.frames, self._rules)[0]
+        return _score(probe, structure, hints, self._rules)
 
     def by_chance(self, probe: Probe, scores: Array, references: int) -> Array:
         rivals, drawn = scores, references
         if references < FEW_REFERENCES:
-            structures = self._arrays["decoys"]
-            _, hints = self.scan(probe, Codes.pack([reference.codes_of(structure) for structure in structures]))
-            decoys = [self.score(probe, *pair) for pair in zip(structures, hints, strict=True)]
+            pairs = zip(self._arrays["decoys"], self.scan(probe, self._decoys)[1], strict=True)
+            decoys = list(parallel(lambda pair: self.score(probe, *pair), pairs))
             rivals, drawn = np.append(scores, decoys), references + len(decoys)
         return by_chance(scores, rivals, drawn, references, self.params.chance_exponent, self.params.chance_offset_nats)
 
@@ -129,11 +146,11 @@ class LearnedModel:
         codes = Codes.pack([reference.codes_of(layer) for layer in layers[:2]])
         shifts = (
             frame_hints(probe.tables, frame, codes.grids, codes.starts(), codes.shapes, 1, self.params.close_shifts)
-            for frame in sorted({*(frame_of(hints) // sizes * sizes + sizes // 2).tolist()})
+            for frame in sorted({*(fields(hints)[1] // sizes * sizes + sizes // 2).tolist()})
         )
         hints, trees = np.concatenate([hints, *shifts], None), self._rules.trees
         score, pose, count = fit.best_fit(layers, names, hints, probe.views, probe.frames, self._rules)
-        numbers, best, chosen = fit.best_appearances(layers[:count], names, probe.views, pose, trees)
+        numbers, best, chosen = fit.best_appearances(layers[:count], names, probe.views, pose, self._rules)
         maps = parts.sum_maps(numbers, best, tuple(side - 1 for side in structure[:2].tolist()), trees[0])
         cells, scores = parts.backtrack(maps, trees[0])
         centres = (maps[0][:, :2] + 1 - structure[:2] / 2) * BLOCK_PX

@@ -38,6 +38,8 @@ class Params:
     part_convexity: float = 0.35
     part_cost_nats: float = 0.04
     region_cost_nats: float = 0.12
+    #: The costs of a part's and a region's move in a glance, whose cells are twice as wide.
+    glance_costs_nats: tuple[float, float] = (0.3, 0.5)
 
     # Several impressions of one sole: see `hierarchy`.
     #: An impression is aligned if fewer unrelated soles than this share would fit it as well.

@@ -14,7 +14,7 @@ from outsole.engine.contrast import normalise
 from outsole.engine.dictionary import PART_PX, Dictionary
 from outsole.engine.fit import size_weight
 from outsole.engine.geometry import similarity
-from outsole.engine.hints import halved
+from outsole.engine.hints import Sieve
 from outsole.engine.params import Params
 from outsole.engine.threads import parallel
 
@@ -25,11 +25,10 @@ class Probe:
 
     views: Views
     tables: tuple[Array, ...]  #: each view's (codes, rows, columns) table for the scan, sizes varying fastest
-    rough: tuple[Array, ...]  #: the same at half the resolution, for a gallery too large to scan in every frame
-    keep: int  #: how many frames of each impression then get the full scan
     frames: Array  #: (n, 2, 3): for each symmetry and table, from pixels about its corner to the probe's
     hints: int  #: how many orientations of each impression round 2 tries; the close look gets one more
     centre: Array  #: in pixels from the picture's centre
+    rough: Sieve | None = None  #: for a gallery too large to scan in full
 
     def __post_init__(self) -> None:
         # Arrays come from Ray read-only. Were ours writable, every kernel would be compiled twice.
@@ -62,7 +61,7 @@ def _frames(tables: tuple[Array, ...], linear: Array, symmetries: int) -> Array:
 
 
 def prepare(
-    basis: Basis, dictionary: Dictionary, params: Params, image: Array, area: Array | None, upright: bool, gallery: int
+    basis: Basis, dictionary: Dictionary, params: Params, image: Array, area: Array | None, upright: bool
 ) -> Probe:
     """Look at (H, W) uint8, within the boolean `area`, at each of the angles and sizes in `params`."""
     angles = params.upright_angles_deg if upright else params.angles_deg
@@ -86,14 +85,10 @@ def prepare(
 
     maps, tables = zip(*parallel(look, linear), strict=True)
     symmetries = 1 if upright else symmetry.SYMMETRIES
-    frames = _frames(tables, linear, symmetries)
-    keep = max(params.scan_budget // max(gallery, 1), len(frames) // params.most_frames_skipped, 2)
     return Probe(
         _views([cells for pair in maps for cells in pair], linear, symmetries),
         tuple(map(_by_code, tables)),
-        tuple(_by_code(halved(table, dictionary.prior)) for table in tables if 2 * keep < len(frames)),
-        keep,
-        frames,
+        _frames(tables, linear, symmetries),
         params.upright_hints if upright else params.hints,
         centre,
     )

@@ -133,6 +133,27 @@ def shifted(_: Any, vector: Any, by: Any) -> Any:
     return vector(vector, by), generate
 
 
+def _has_avx2(context: Any) -> bool:
+    return "+avx2" in context.codegen().magic_tuple()[2]
+
+
+@_primitive
+def picked(_: Any, vector: Any, lanes: Any) -> Any:
+    """Of 16 bytes, byte i takes byte `lanes[i]`, which must be below 16."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = args[0]
+        if _has_avx2(context):
+            kind = ir.FunctionType(result.type, [result.type] * 2)
+            return builder.call(get_or_insert_function(builder.module, kind, "llvm.x86.ssse3.pshuf.b.128"), args)
+        for lane in map(ir.IntType(32), range(16)):
+            value = builder.extract_element(args[0], builder.extract_element(args[1], lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector(vector, lanes), generate
+
+
 def _portable_pairs(builder: Any, first: Any, second: Any) -> Any:
     lanes, of_bytes = first.type.count // 2, first.type.element.width == 8
     wide = ir.VectorType(ir.IntType(2 * first.type.element.width), 2 * lanes)
@@ -157,8 +178,7 @@ def pair_products(_: Any, first: Any, second: Any) -> Any:
     """The sums of neighbouring products, which must fit: int32 from int16 by int16, or int16 from uint8 by int8."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _, _, features = context.codegen().magic_tuple()
-        return (_avx2_pairs if "+avx2" in features else _portable_pairs)(builder, *args)
+        return (_avx2_pairs if _has_avx2(context) else _portable_pairs)(builder, *args)
 
     return Vector(types.int16 if first.dtype.bitwidth == 8 else types.int32, first.lanes // 2)(first, second), generate
 

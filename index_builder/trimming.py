@@ -18,6 +18,10 @@ LEAST_TILT_DEG = 2.5
 SURELY_WIDER = 1.12
 
 
+def is_tight(grey: Array) -> bool:
+    return bool((np.array(grey.shape) <= PX_PER_CM * np.array(TIGHT_CM)).all())
+
+
 def _on_its_toe(outline: Array) -> float:
     """The width of the lower third over that of the upper: a forefoot is wider than a heel."""
     widths = outline.sum(1)
@@ -27,7 +31,7 @@ def _on_its_toe(outline: Array) -> float:
 
 def trimmed(grey: Array) -> Array:
     """(H, W) uint8 at the working resolution. A picture in which no whole sole is found stays as it is."""
-    if (np.array(grey.shape) <= PX_PER_CM * np.array(TIGHT_CM)).all():
+    if is_tight(grey):
         return grey
     sole = find_sole(grey)
     if not sole or not LENGTHS_CM[0] < sole.length_px / PX_PER_CM < LENGTHS_CM[1]:

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
     from outsole.index_builder.enrolment import BuildReport
     from outsole.index_builder.info import IndexInfo, Reference, index_info, list_references
     from outsole.index_builder.retention import PruneReport, prune_index, purge_references
-    from outsole.index_builder.scale import AnyScale, Scale, SoleLength
+    from outsole.index_builder.scale import AnyScale, RulerScale, Scale, SoleLength
     from outsole.index_builder.verify import VerifyReport, verify_index
     from outsole.index_builder.versions import Version, index_history
     from outsole.indexing import add_references, build_index, rebuild_index, sync_index
     from outsole.locating import Location, locate
     from outsole.reports import report
-    from outsole.search import Hit, Searcher, SearchResult
+    from outsole.results import Hit, LocatedPrint, SearchResult
+    from outsole.search import Searcher
     from outsole.synth import synthesise
     from outsole.treads import same_tread
 
@@ -53,13 +54,14 @@ _NAMES = {
     "index_builder.enrolment": "BuildReport",
     "index_builder.info": "IndexInfo Reference index_info list_references",
     "index_builder.retention": "PruneReport prune_index purge_references",
-    "index_builder.scale": "AnyScale Scale SoleLength",
+    "index_builder.scale": "AnyScale RulerScale Scale SoleLength",
     "index_builder.verify": "VerifyReport verify_index",
     "index_builder.versions": "Version index_history",
     "indexing": "add_references build_index rebuild_index sync_index",
     "locating": "Location locate",
     "reports": "report",
-    "search": "Hit Searcher SearchResult",
+    "results": "Hit LocatedPrint SearchResult",
+    "search": "Searcher",
     "synth": "synthesise",
     "treads": "same_tread",
 }

@@ -17,7 +17,8 @@ from outsole.index_builder.catalogue import Record
 from outsole.index_builder.decoding import Upload
 from outsole.index_builder.probes import Print
 from outsole.index_builder.sources import canonical_id
-from outsole.search import Hit, Searcher, SearchResult
+from outsole.results import Hit, SearchResult
+from outsole.search import Searcher
 
 FOUND, NOT_FOUND = "#00a86b", "#e4572e"
 #: The reference's colour in an overlay, and its opacity.
@@ -149,11 +150,7 @@ def _hit(searcher: Searcher, result: SearchResult, reference: str) -> tuple[Hit,
     for hit in result.hits:
         if hit.id == reference:
             return hit, f"rank {hit.rank} of {result.searched}"
-    picture, area, _ = result.seen
-    (hit,) = searcher.search_pixels(
-        picture, area, among=[reference], upright=result.settings.upright, version=result.version
-    ).hits
-    return replace(hit, rank=0, by_chance=None), f"not among the first {len(result.hits)}"
+    return replace(searcher.match(result, reference), rank=0, by_chance=None), f"not among the first {len(result.hits)}"
 
 
 def explain(searcher: Searcher, result: SearchResult, reference: str) -> Comparison:

@@ -21,7 +21,7 @@ class Outcome:
     probe: Path
     reference: str
     rank: int  #: a tie counts against
-    score: float | None  #: None if the reference missed the shortlist
+    score: float | None  #: None if the reference got no exact match
     seconds: float
 
 
@@ -30,7 +30,7 @@ class Evaluation:
     outcomes: tuple[Outcome, ...]
     references: int
     scale: Scale | None  #: None if the probes have several
-    wrong_scores: Array = field(repr=False)  #: of every shortlisted pair of a probe and another reference
+    wrong_scores: Array = field(repr=False)  #: of every matched pair of a probe and another reference
     version: int = 0  #: of the index
 
     def recall(self, rank: int) -> float:
@@ -40,7 +40,7 @@ class Evaluation:
     def roc(self) -> tuple[Array, Array] | None:
         """False and true positive rates over all pairs as one threshold falls; None with one reference.
 
-        Pairs outside the shortlist have no score, and tie below all others.
+        Pairs with no exact match have no score, and tie below all others.
         """
         wrong_pairs = len(self.outcomes) * (self.references - 1)
         if not wrong_pairs:
@@ -73,6 +73,7 @@ def evaluate(
     *,
     upright: bool = False,
     exhaustive: bool = False,
+    whole: bool = False,
     mask: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
@@ -90,6 +91,7 @@ def evaluate(
             top=1,
             upright=upright,
             exhaustive=exhaustive,
+            whole=whole,
             mask=mask,
             version=version,
             rank_all=True,

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from outsole.evaluation import Evaluation
-from outsole.search import Hit, SearchResult
+from outsole.results import Hit, SearchResult
 from outsole.tables import as_csv, as_table
 from outsole.terminal import as_json, printable
 
@@ -46,6 +46,9 @@ def verdict(result: SearchResult) -> list[str]:
     lines = [f"Sizes from {result.sizes[0]:.2f} to {result.sizes[1]:.2f} times each reference's were searched."]
     if result.settings.any_scale:
         lines.append("The print's scale is unknown. Its sizes only compare the hits with each other.")
+    if count := len(result.prints):
+        found = f"{count} prints were found. Each was" if count > 1 else "One print was found. It was"
+        lines.append(f"{found} searched within its outline, and so was all the ground. A reference's best fit counts.")
     if result.hits[0].by_chance is not None:
         lines.append("By chance: how many unrelated references would be expected to score as well.")
         if not result.hits[0].strong:
@@ -67,8 +70,13 @@ def matched(hit: Hit) -> str:
     return f"{hit.impression} of {hit.impressions}" + f", with {', '.join(others)}" * bool(others)
 
 
-def search_table(result: SearchResult) -> str:
-    several = any(hit.impressions > 1 for hit in result.hits)
+def corners(outline: Iterable[Sequence[float]]) -> str:
+    """As `--outline` takes them."""
+    return ",".join(f"{x:.10g},{y:.10g}" for x, y in outline)
+
+
+def _hits_table(hits: Sequence[Hit]) -> str:
+    several = any(hit.impressions > 1 for hit in hits)
     rows = [
         (
             hit.rank,
@@ -82,21 +90,27 @@ def search_table(result: SearchResult) -> str:
             *[matched(hit)] * several,
             *(UNKNOWN if column in hit.unknown else value for column, value in hit.metadata.items()),
         )
-        for hit in result.hits
+        for hit in hits
     ]
     header = _headed(
         ["rank", "id", "score", "by chance", "angle", "size", "mirrored", "parts found", *["impression"] * several],
-        _columns([result]),
+        list(hits[0].metadata),
     )
+    return as_table([header, *rows])
+
+
+def search_table(result: SearchResult) -> str:
     where = " and ".join(f"{column} is {' or '.join(values)}" for column, values in result.where.items())
     lines = [
         printable(
             f"{result.probe} at {result.scale}: searched {result.searched} of {result.references} references "
             f"of version {result.version}{f', where {where},' * bool(where)} in {result.seconds:.2f} s"
         ),
-        as_table([header, *rows]),
-        *verdict(result),
+        _hits_table(result.hits),
     ]
+    for number, own in enumerate(result.prints if len(result.prints) > 1 else (), 1):
+        lines += [f"Print {number} alone ({own.aspect}): --outline {corners(own.outline)}", _hits_table(own.hits)]
+    lines += verdict(result)
     if any(hit.unknown for hit in result.hits):
         lines.append(f"{UNKNOWN} marks a blank in a filtered column: that reference was not ruled out.")
     if result.purged:
@@ -111,6 +125,7 @@ def result_fields(result: SearchResult) -> dict[str, Any]:
         **{name: getattr(result, name) for name in ("version", "references", "searched", "purged", "where", "sizes")},
         "seconds": result.seconds,
         "hits": [_hit(hit) for hit in result.hits],
+        "prints": [vars(own) | {"hits": [_hit(hit) for hit in own.hits]} for own in result.prints],
     }
 
 

@@ -9,7 +9,8 @@ from outsole.engine.arrays import Array
 from outsole.engine.geometry import PX_PER_CM
 from outsole.evaluation import Evaluation
 from outsole.output import CANDIDATES, matched
-from outsole.search import Searcher, SearchResult
+from outsole.results import SearchResult
+from outsole.search import Searcher
 
 
 def _show(axes: Axes, picture: Array, title: str, places_cm: Array, found: Array) -> None:

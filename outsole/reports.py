@@ -11,13 +11,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from outsole import comparison, output
 from outsole.case import Case
+from outsole.cluster.ranking import Depths
 from outsole.engine.area import pictured
 from outsole.engine.errors import InputError
 from outsole.index_builder.decoding import Source, Upload, opened, read_file
 from outsole.index_builder.probes import read_prints
 from outsole.index_builder.scale import PlaneScale
 from outsole.index_builder.versions import release
-from outsole.search import SHORTLIST, Searcher, SearchResult
+from outsole.results import SearchResult
+from outsole.search import Searcher
 
 #: These first hits get an overlay unless they were rejected, and so does every reference that was kept.
 SHOWN = 12
@@ -52,10 +54,11 @@ def replay_command(index: str, result: SearchResult) -> str:
     else:
         words += ["--ppcm", _numbers([result.scale.ppcm])]
     words += ["--version", str(result.version), "--top", str(settings.top)]
-    words += ["--upright"] * settings.upright + ["--exhaustive"] * settings.exhaustive
+    words += ["--upright"] * settings.upright + ["--exhaustive"] * settings.exhaustive + ["--whole"] * settings.whole
     words += [f"--where={column}={value}" for column, values in result.where.items() for value in values]
     words += ["--mask", _path(marks.mask)] if marks.mask else []
     words += [f"--crop={_numbers(marks.crop)}"] if marks.crop else []
+    words += [f"--outline={_numbers(np.ravel(marks.outline))}"] if marks.outline else []
     return shlex.join(words + [f"--paint-out={_numbers(stroke)}" for stroke in marks.paint_out])
 
 
@@ -67,7 +70,8 @@ def report(
     snapshot = searcher.snapshot(result.version)
     files = {"Print": result.probe} | ({"Mask": marks.mask} if marks.mask else {})
     digests = {role: sha256(read_file(file)).hexdigest() for role, file in files.items()}
-    (again,) = read_prints(result.probe, result.scale, marks)
+    locate = not (result.settings.whole or result.settings.any_scale)
+    (again,) = read_prints(result.probe, result.scale, marks, locate, result.settings.upright)
     if not np.array_equal(comparison.faded(again), comparison.faded(seen)):
         raise InputError(f"{result.probe} or its mask has changed since it was searched. Search it again.")
     with opened(result.probe) as picture:
@@ -87,7 +91,9 @@ def report(
         release=release(),
         index=snapshot.store.location,
         manifest=snapshot.manifest,
-        shortlist=max(SHORTLIST, result.settings.top) if snapshot.model.has_scan else None,
+        depths=Depths.of(
+            result.searched, result.settings.top, result.settings.exhaustive or not snapshot.model.has_scan
+        ),
         inputs=[(role, file.name, digests[role]) for role, file in files.items()],
         size=size,
         original=original,

@@ -118,6 +118,7 @@ def search_options(command: Command) -> Command:
             metavar="FILE",
             help="A picture of the probe's size, white where the print is.",
         ),
+        click.option("--whole", is_flag=True, help="Search all of the picture, without looking for prints in it."),
         click.option("--upright", is_flag=True, help="The toe is up within about 20 degrees, and not mirrored."),
     ):
         command = option(command)
@@ -140,6 +141,12 @@ def print_options(command: Command) -> Command:
             type=Numbers("WIDTH,X,Y,..."),
             multiple=True,
             help="Ignore a brush stroke of this width through these pixels. Repeat it for more.",
+        ),
+        click.option(
+            "--outline",
+            type=Numbers("X,Y,X,Y,..."),
+            callback=lambda _, __, numbers: numbers and [numbers[at : at + 2] for at in range(0, len(numbers), 2)],
+            help="Search only within the polygon through these pixels.",
         ),
         click.option("--crop", type=Numbers("X1,Y1,X2,Y2"), help="Search only between these two pixels."),
         click.option("--any-scale", is_flag=True, help="The print has no scale: search a wide range of sizes."),

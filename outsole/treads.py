@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from outsole.search import Hit, Searcher
+from outsole.results import Hit
+from outsole.search import Searcher
 
 #: The least share of a sole's score against itself.
 SAME_TREAD = 0.33

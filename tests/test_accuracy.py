@@ -71,14 +71,14 @@ def test_one_reference_finds_every_adult_size(find, length_cm, scales):
     assert results[0].sizes[0] <= 22 / 29 < 34 / 29 <= results[0].sizes[1]
 
 
-def test_the_rough_scan_of_a_large_gallery_loses_little_of_the_right_score(model):
-    encodings = [model.encode(cases.reference(SEED, number)) for number in range(4)]
-    codes = Codes.pack([encoding.codes for encoding in encodings])
-    for number in range(4):
-        picture = np.ascontiguousarray(np.rot90(cases.probe(SEED, number, number), number))
-        whole, thinned = (model.prepare(picture, None, False, gallery) for gallery in (4, 10**6))
-        assert thinned.rough and not whole.rough
-        assert 0.9 <= model.scan(thinned, codes)[0][number] / model.scan(whole, codes)[0][number] <= 1
+def test_a_clear_print_passes_the_sieve_of_a_large_gallery_unlike_many_wrong_poses(model):
+    codes, passed = Codes.pack([model.encode(cases.reference(SEED, number)).codes for number in range(6)]), []
+    for number in range(3):
+        picture = np.ascontiguousarray(np.rot90(cases.reference(SEED, number)[60:260], number))
+        whole, sieved = (model.scan(model.prepare(picture, None, not number, size), codes) for size in (6, 10**6))
+        assert whole[0][number] == sieved[0][number]
+        passed += (sieved[1] > 0).ravel().tolist()
+    assert np.mean(passed) < 0.8
 
 
 def test_the_list_says_what_was_searched_and_what_it_does_not_mean(folder, tmp_path):

@@ -15,7 +15,7 @@ import pytest
 from conftest import REFERENCES, SCALE, gallery_of, hits, listing, run
 
 import outsole
-from outsole import BusyError, ClusterError, Searcher, StoreError, build_index, cluster_status, cluster_up, search
+from outsole import BusyError, ClusterError, Searcher, StoreError, build_index, cluster_status, cluster_up
 from outsole.cluster import dispatch, local_head, ray_build, service
 from outsole.cluster.metrics import Metrics
 from outsole.cluster.ray_session import session
@@ -37,7 +37,7 @@ def ray():
 
 @pytest.mark.parametrize("shards", [1, 2, 5])
 def test_ray_gives_the_same_ids_and_scores(ray, data, searcher, tmp_path, monkeypatch, shards):
-    monkeypatch.setattr(search, "SHORTLIST", 7)
+    monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 7)
     build_index(data / "references", tmp_path, SCALE, shards=shards, cluster="local" if shards == 2 else None)
     with Searcher(tmp_path, cluster="local", workers=min(shards, 3)) as remote:
         for number, upright in ((1, True), (3, False)):

@@ -198,7 +198,7 @@ def test_upkeep_keeps_a_reference_whole_and_its_ranking(copy, files, monkeypatch
 
 
 def test_the_shortlist_counts_references(grown, files, monkeypatch):
-    monkeypatch.setattr("outsole.search.SHORTLIST", 2)
+    monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 2)
     for workers in (1, 2):
         with outsole.Searcher(grown, workers=workers) as searcher:
             ranking = searcher.search(files / "probe.png", SCALE, top=1, upright=True, rank_all=True).ranking

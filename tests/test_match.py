@@ -41,14 +41,18 @@ def test_block_maps_match_oracle_across_the_border(g):
     assert blocks.nearest_view(views, pose) == g
     seen = blocks.on_probe(packed(cells), views, g, pose)
     products = dict(zip(seen.numbers.tolist(), blocks.block_maps(seen, views, g), strict=True))
-    probe = np.pad(levels * blocks.PROBE_STEP, [(9, 9), (9, 9), (0, 0)])
+    coarse = dict(zip(products, blocks.coarse_maps(seen, views, g), strict=True))
+    probe = np.pad(levels * blocks.PROBE_STEP, [(12, 12), (12, 12), (0, 0)])
     for row, column in np.ndindex(4, 2):
         y, x = np.linalg.inv(view) @ pose @ [24 * (row - 1.5), 24 * (column - 0.5), 1] / 4
         assert (2 * row + column in products) == (abs(y) < 9.5 and abs(x) < 7.5)
         if 2 * row + column in products:
             moved = symmetry.move_responses(cells[3 * row : 3 * row + 3, 3 * column : 3 * column + 3], g)
-            expected = [oracle.block_product(moved, probe, y + 13 + i, x + 11 + j) for i, j in np.ndindex(7, 7)]
+            expected = [oracle.block_product(moved, probe, y + 16 + i, x + 14 + j) for i, j in np.ndindex(7, 7)]
             np.testing.assert_allclose(products[2 * row + column][:, :7].ravel(), expected, atol=1e-4)
+            top, left = (2 * round(middle / 2) - 8 for middle in (y + 21, x + 19))
+            expected = [oracle.block_product(moved, probe, top + 2 * i, left + 2 * j) for i, j in np.ndindex(7, 7)]
+            np.testing.assert_allclose(coarse[2 * row + column][:, :7].ravel(), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -8,7 +8,7 @@ import pytest
 from conftest import SCALE, gallery_of, listing, run
 
 import outsole
-from outsole import InputError, Searcher, search
+from outsole import InputError, Searcher
 from outsole.index_builder.corrections import read_corrections
 
 IDS = {"00017", "nike/air-90", "靴"}
@@ -121,7 +121,7 @@ def test_a_filter_applies_before_the_cut_and_blanks_stay_in_marked(described, fr
         ):
             with pytest.raises(InputError, match=cause):
                 found(**where)
-        monkeypatch.setattr(search, "SHORTLIST", 1)
+        monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 1)
         assert found(top=1)[1] == {"1": ()}
         assert found(top=1, brand="puma")[1].keys() < set("2346")
         outsole.remove_references(described, ["00001", "00004", "00006"])

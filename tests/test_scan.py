@@ -43,23 +43,24 @@ def test_the_largest_impression_does_not_overflow():
     assert scanned(np.full((8, 50, 50), TABLE_LIMIT, np.int8), Codes.pack([grid]))[0][0] == MAX_PARTS * TABLE_LIMIT
 
 
-@pytest.mark.parametrize("keep", [0, 5])
-def test_hints_do_not_depend_on_the_batches(monkeypatch, keep):
-    rng = np.random.default_rng(keep)
-    tables, codes = (
-        (random_table(rng, 12), random_table(rng, 12)),
-        Codes.pack([random_grid(rng, 16) for _ in range(11)]),
-    )
-    rough = tuple(np.ascontiguousarray(table[:, ::2, ::2]) for table in tables if keep)
-    whole = hints.best_hints(tables, rough, (8, 2), keep, 4, codes)
+@pytest.mark.parametrize("gallery", [0, 20_000])
+def test_hints_do_not_depend_on_the_batches_or_on_other_impressions(monkeypatch, gallery):
+    rng = np.random.default_rng(gallery)
+    tables = random_table(rng, 12), random_table(rng, 12)
+    codes, decoys = (Codes.pack([random_grid(rng, 16) for _ in range(count)]) for count in (19, 10))
+    sieve = hints.sieve(tables, 16, np.full(16, 1 / 16), decoys, gallery)
+    whole = hints.best_hints(tables, sieve, (8, 2), 4, codes)
     monkeypatch.setattr(hints, "PIECE", 2)
-    np.testing.assert_array_equal(hints.best_hints(tables, rough, (8, 2), keep, 4, codes), whole)
-    best = np.max([np.array(scanned(table, codes, g))[:, 0] for table in tables for g in range(8)], 0)
-    scores = whole[:, 0] >> 3 * hints.FIELD_BITS
-    assert (scores <= best).all() if keep else (scores == best).all()
+    np.testing.assert_array_equal(hints.best_hints(tables, sieve, (8, 2), 4, codes), whole)
+    np.testing.assert_array_equal(hints.best_hints(tables, sieve, (8, 2), 4, codes.take(np.array([7]))), whole[7:8])
+    full = np.array([scanned(table, codes, g) for g in range(8) for table in tables])
+    scores, frames, down, across = hints.fields(whole[:, 0])
+    passed = scores > hints.ROUGH // 2
+    np.testing.assert_array_equal(np.c_[scores, down, across][passed], full[frames, np.arange(19)][passed])
+    assert 0 < passed.sum() < 19 if gallery else (scores == full[..., 0].max(0)).all()
 
 
 def test_a_halved_table_keeps_the_best_of_four_nodes_about_the_usual_mix():
     table = np.zeros((3, 2, 2), np.int8)
     table[1, 0], table[0, 1], table[2, 1] = (8, -2), (1, 4), (-3, 6)
-    assert hints.halved(table, np.array([0.25, 0.75])).tolist() == [[[3, -1]], [[-4, 2]]]
+    assert hints.halved(table.transpose(2, 0, 1), np.array([0.25, 0.75])).tolist() == [[[3], [-4]], [[-1], [2]]]

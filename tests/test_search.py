@@ -4,8 +4,8 @@ from conftest import REFERENCES, SCALE, listing
 from PIL import Image
 
 import outsole
-from outsole import InputError, Pose, Searcher, search
-from outsole.cluster.ranking import Ranking
+from outsole import InputError, Pose, Searcher
+from outsole.cluster.ranking import Ranking, best_of
 from outsole.engine.geometry import PX_PER_CM, resample
 from outsole.engine.synth import cases, prints
 
@@ -72,7 +72,7 @@ def test_a_mask_chooses_between_two_prints(searcher, tmp_path):
 
 
 def test_the_shortlist_is_global_and_top_or_exhaustive_enlarge_it(index, searcher, probe, monkeypatch):
-    monkeypatch.setattr(search, "SHORTLIST", 4)
+    monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 4)
     whole = searcher.search(probe, SCALE, upright=True, top=3, rank_all=True)
     assert (len(whole.ranking.scores), sorted(whole.ranking.ids)) == (4, searcher.ids())
     with Searcher(index, workers=2) as split:
@@ -82,7 +82,7 @@ def test_the_shortlist_is_global_and_top_or_exhaustive_enlarge_it(index, searche
 
 
 def test_ties_at_the_cut_break_by_id_however_the_gallery_is_split(data, probe, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "SHORTLIST", 2)
+    monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 2)
     for number, name in enumerate("dbeac"):
         (copy := tmp_path / f"{name}.png").write_bytes((data / "references/00001.png").read_bytes())
         if number:
@@ -94,9 +94,23 @@ def test_ties_at_the_cut_break_by_id_however_the_gallery_is_split(data, probe, t
             assert [hit.id for hit in searcher.search(probe, SCALE, upright=True, top=2).hits] == ["a", "b"]
 
 
-def test_a_tie_counts_against():
-    ranking = Ranking(list("abcdef"), np.array([9.0, 5, 5]), np.array([70, 70, 3]), [])
-    assert [ranking.rank(name) for name in "abcdef"] == [1, 3, 3, 5, 5, 6]
+def test_the_glance_keeps_the_best_and_every_reference_keeps_a_rank(index, searcher, probe, monkeypatch):
+    exact = searcher.search(probe, SCALE, upright=True, top=2, exhaustive=True)
+    monkeypatch.setattr("outsole.cluster.ranking.MATCHED", 4)
+    monkeypatch.setattr("outsole.cluster.ranking.MATCHED_SHARE", 600)
+    for workers in (1, 3):
+        with Searcher(index, workers=workers) as split:
+            glanced = split.search(probe, SCALE, upright=True, top=2, rank_all=True)
+        assert listing(glanced)[0] == listing(exact)[0] and len(glanced.ranking.scores) == 4
+        assert glanced.ranking.ranks.tolist() == list(range(1, REFERENCES + 1))
+
+
+def test_the_best_of_several_areas_takes_each_best_score_and_a_tie_counts_against():
+    first = Ranking(list("abcde"), np.array([1, 2, 3, 4, 5]), np.array([9.0, 5]), ["a here"])
+    second = Ranking(list("cafeb"), np.array([1, 2, 4, 4, 5]), np.array([5.0, 1]), ["c there"])
+    both = best_of([first, second])
+    assert (both.ids, both.scores.tolist(), both.matches) == (list("abcdef"), [9, 5, 5], ["a here"])
+    assert [both.rank(name) for name in "abcdef"] == [1, 3, 3, 6, 6, 6]
 
 
 @pytest.mark.parametrize("shape", [(30, 30), (30, 900), (700, 31)])

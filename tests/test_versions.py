@@ -12,7 +12,7 @@ from hypothesis import stateful
 from hypothesis import strategies as st
 
 import outsole
-from outsole import InputError, Searcher, search
+from outsole import InputError, Searcher
 from outsole.index_builder import retention, versions, writing
 from outsole.index_builder.groups import SEAL
 from outsole.index_builder.shard import Shard
@@ -21,14 +21,14 @@ from outsole.index_builder.store import Stored, open_store
 
 def test_any_sequence_of_changes_ranks_like_a_fresh_index(soles, fragment, tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "MAX_SHARD_ROWS", 4)
-    monkeypatch.setattr(search, "SHORTLIST", 3)
+    monkeypatch.setattr("outsole.cluster.ranking.SHORTLIST", 3)
     # Several names may get one picture, so that scores tie.
     pictures = st.dictionaries(st.sampled_from("abcdefgh"), st.sampled_from(soles[:5]), min_size=1, max_size=4)
 
     def ranking(searcher, **options):
         result = searcher.search(fragment, SCALE, upright=True, top=3, rank_all=True, **options)
         facts = [hit.metadata["sole"] for hit in result.hits]
-        return listing(result), facts, result.ranking.ids, result.ranking.scan_scores.tolist(), result.searched
+        return listing(result), facts, result.ranking.ids, result.ranking.ranks.tolist(), result.searched
 
     def enrolment(content):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))

@@ -125,6 +125,8 @@ class TreeModel:
     def score(self, probe: TreeProbe, structure: Array, hints: Array) -> float:
         return self._best_fit(probe, self.unfold(structure))[0][0] * self.unit_nats
 
+    glance = score
+
     def by_chance(self, probe: TreeProbe, scores: Array, references: int) -> None:
         """These models' scores are not calibrated."""
 

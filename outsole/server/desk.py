@@ -14,7 +14,7 @@ from PIL import Image
 
 from outsole.cluster.coordinator import BusyError
 from outsole.index_builder.decoding import Upload, opened
-from outsole.search import SearchResult
+from outsole.results import SearchResult
 from outsole.server.database import Database
 from outsole.server.galleries import Galleries
 from outsole.server.links import Links

@@ -17,7 +17,7 @@ from outsole.index_builder.kinds import SCENE
 from outsole.index_builder.metadata import Facts, fold
 from outsole.index_builder.probes import Marks, Print, read_prints
 from outsole.index_builder.scale import AnyScale, Scale
-from outsole.search import SearchResult
+from outsole.results import SearchResult
 from outsole.server.database import Database, now
 from outsole.server.galleries import OPEN_PRINTS, Galleries
 from outsole.server.messages import Marking, Review
