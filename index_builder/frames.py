@@ -9,6 +9,7 @@ from PIL import Image
 from outsole.engine.arrays import Array
 from outsole.engine.errors import InputError
 from outsole.engine.geometry import PX_PER_CM
+from outsole.engine.masks.polygons import as_xy, common
 from outsole.index_builder.scale import PlaneScale, Scale
 
 MIN_SIDE_CM, MAX_SIDE_CM = 1.5, 80.0
@@ -86,11 +87,9 @@ class Frame:
         In both, points are x and y from the picture's outer corner. No point is left if it shows none of the file.
         """
         shown = _corners(0, 0, *self._working) if self._outline is None else self._outline.astype(np.float32)
-        if self._outline is not None:
-            area, polygon = cv2.intersectConvexConvex(polygon.astype(np.float32), shown)
-            if not area > 0:
-                return np.empty((0, 2))
-        points = _mapped(cv2.getPerspectiveTransform(shown, _corners(*self._box)), polygon.reshape(-1, 2))
+        if len(polygon := as_xy(common(polygon @ [1, 1j], shown @ [1, 1j]))) < 3:
+            return np.empty((0, 2))
+        points = _mapped(cv2.getPerspectiveTransform(shown, _corners(*self._box)), polygon)
         return points.clip(self._box[:2], self._box[2:])
 
     def area(self) -> Array | None:

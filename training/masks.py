@@ -11,7 +11,7 @@ import numpy as np
 from outsole.engine.arrays import Array
 from outsole.engine.masks.cues import cues
 from outsole.engine.masks.features import Describer
-from outsole.engine.masks.hypotheses import Caster
+from outsole.engine.masks.hypotheses import MOST, Caster
 from outsole.engine.synth import cases
 from outsole.engine.synth.photographs import photograph
 from outsole.engine.threads import parallel
@@ -46,6 +46,7 @@ def complete(weights: dict[str, Array], examples: list[Example]) -> dict[str, Ar
     described = list(map(Describer(weights).describe, (own.cues for own in examples)))
     weights = weights | merge_aspects([step for own in examples for step in own.steps])
     weights["vocabulary"] = fit_vocabulary(described)
+    weights["nudges"] = np.random.default_rng(SEED).standard_normal((4, MOST)).astype(np.float16)
     weights |= collect_sightings(examples, described, weights)
     return weights | fit_svm(Caster(weights), examples, described)
 

@@ -7,22 +7,13 @@ import numpy as np
 
 from outsole.engine.arrays import Array
 from outsole.engine.masks.features import FEATURE_PX, Features
-from outsole.engine.masks.hypotheses import BAND_PX, MASK_PX, MASK_SHAPE, SAMPLES, Hypotheses, grid, nearest
+from outsole.engine.masks.hypotheses import BAND_PX, MASK_PX, MASK_SHAPE, SAMPLES, Hypotheses, grid, nearest, raster
 from outsole.engine.masks.merging import overlaps
 from outsole.engine.synth.photographs import Step
 from training.masks_network import Example, box_of
 
 SAME_ASPECT = 0.85
 WORDS, SIGHTINGS = 96, 64
-
-
-def raster(points: Array, shape: tuple[int, ...], step_px: float) -> Array:
-    """Uint8: a convex polygon of complex points on a centred grid."""
-    corners = np.c_[points.real, points.imag] * (4 / step_px) + 2 * np.array(shape[::-1]) - 0.5
-    fine = cv2.fillConvexPoly(
-        np.zeros((4 * shape[0], 4 * shape[1]), np.uint8), np.rint(corners).astype(np.int32), (255,)
-    )
-    return cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _mask(step: Step) -> Array:
@@ -51,6 +42,7 @@ def merge_aspects(steps: Sequence[Step]) -> dict[str, Array]:
     return {
         "masks": np.rint(masks[kept]).astype(np.uint8),
         "samples": np.array([_samples(mask) for mask in masks[kept]]),
+        "alike": np.array([np.argsort(-overlaps(masks[kept], mask)) for mask in masks[kept]], np.uint8),
         "names": np.array([max(members[k], key=members[k].count) for k in kept]),
     }
 

@@ -7,24 +7,30 @@ from scipy.optimize import minimize
 
 from outsole.engine.arrays import Array
 from outsole.engine.masks.features import FEATURE_PX, Features
-from outsole.engine.masks.hypotheses import LEVELS, Caster, mapped, similarities
+from outsole.engine.masks.hypotheses import LEVELS, MOST, Caster, mapped, raster, similarities
 from outsole.engine.masks.merging import overlaps
-from training.masks_aspects import raster
 from training.masks_network import Example
 
 #: A hypothesis is wrong if it overlaps no print by the first, and right at the second. Between, it is partly each.
 WRONG, RIGHT = 0.15, 0.85
-EACH, SUPPORT, SOFTNESS = 50, 384, 1.0
+#: Each photograph gives this many hypotheses, as cast and then nudged.
+EACH, ROUNDS = 25, 3
+SUPPORT, SOFTNESS = 384, 3.0
 
 
 def _labelled(caster: Caster, example: Example, features: Features, rng: np.random.Generator) -> tuple[Array, Array]:
     words = caster.words(features)
     cast = caster.cast(features, words)
-    cast = cast.take(rng.permutation(len(cast.aspects))[:EACH])
-    masks, best = caster.drawn(cast, words.shape, FEATURE_PX), np.zeros(EACH)
-    for step in example.steps:
-        best = np.maximum(best, overlaps(masks, raster(step.outline @ [1, 1j], words.shape, FEATURE_PX)))
-    return caster.histograms(words, cast).astype(np.uint8), np.interp(best, (WRONG, RIGHT), (0, 1))
+    cast, histograms, rights = cast.take(rng.permutation(len(cast.aspects))[:EACH]), [], []
+    truths = [raster(own.outline @ [1, 1j], words.shape, FEATURE_PX) for own in example.steps]
+    for attempt in range(ROUNDS):
+        tried = caster.nudged(cast, int(rng.integers(MOST))) if attempt else cast
+        masks = caster.drawn(tried, words.shape, FEATURE_PX)
+        best = np.max([np.zeros(EACH), *(overlaps(masks, truth) for truth in truths)], 0)
+        histograms.append(caster.histograms(words, tried).astype(np.uint8))
+        rights.append(np.interp(best, (WRONG, RIGHT), (0, 1)))
+        cast = cast.replaced(rights[-1] == np.max(rights, 0), tried)
+    return np.concatenate(histograms), np.concatenate(rights)
 
 
 def _solve(kernel: Array, among: Array, right: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What the locator sees of a picture: the basis's responses, and a few measures of contrast, every 8 px."""
+"""What the locator sees every 8 px: the basis's responses, their strengths, and a few measures of contrast."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from outsole.engine.basis import CELL_PX, CHANNELS, Basis
 from outsole.engine.contrast import normalise
 
 CUE_PX = 8
-CUES = CHANNELS + 8
+CUES = CHANNELS + 13
 #: The grid is centred on the picture, and is a whole number of tiles.
 TILE_PX = 32
 #: Whole numbers for each unit of a cue.
@@ -43,7 +43,9 @@ def cues(basis: Basis, image: Array) -> Array:
     inside = _pooled(np.pad(np.ones_like(grey), spare), CUE_PX)
     canvas = np.pad(normalise(grey / 255), spare)
     responses = basis.view(canvas, np.ones(canvas.shape, np.uint8), np.eye(2), inside.shape, CUE_PX // CELL_PX)
-    stack = np.dstack([8 * responses, *_measures(np.pad(grey, spare, "symmetric")), np.ones_like(inside)])
+    fields = np.square(responses).reshape(*inside.shape, -1, symmetry.SYMMETRIES).sum(3)
+    strengths = 8 * np.sqrt(fields) - 2.2, 8 * np.sqrt(fields.sum(2)) - 4.3
+    stack = np.dstack([8 * responses, *strengths, *_measures(np.pad(grey, spare, "symmetric")), np.ones_like(inside)])
     return np.rint(stack * (LEVELS * inside[..., None])).clip(-127, 127).astype(np.int8)
 
 

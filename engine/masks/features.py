@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from outsole.engine import symmetry
@@ -22,6 +23,8 @@ REACH_PX = 200
 HIDDEN_LEVELS = 512
 #: The picture is described under these symmetries, and the mean is taken.
 LOOKS = (0, 3, 5, 6)
+#: The spread, along and across, of the ridge filters that find the way a print runs, and how many turns of them.
+RIDGE_PX, RIDGES = (150, 40), 12
 
 
 class Features(NamedTuple):
@@ -44,6 +47,24 @@ def moved_vectors(outputs: Array, by: int) -> tuple[Array, Array]:
     axis, centre = (outputs[..., own.start] + 1j * outputs[..., own.start + 1] for own in (AXIS, CENTRE))
     axis, centre = (axis.conj(), -centre.conj()) if by >= 4 else (axis, centre)
     return axis * (-1) ** by, centre * (-1j) ** (by % 4)
+
+
+def _course(printed: Array) -> tuple[Array, Array]:
+    """As AXIS and CENTRE, from the way that likely cells line up. The network favours the sides of the picture."""
+    weight, steps = np.square(printed, dtype=np.float32), np.arange(-20, 21) * FEATURE_PX
+    turns, sums, leans = np.exp(1j * np.pi * np.arange(RIDGES) / RIDGES), [], []
+    for turn in turns:
+        own = (steps + 1j * steps[:, None]) / turn
+        ridge = np.exp(-0.5 * (np.square(own.real / RIDGE_PX[0]) + np.square(own.imag / RIDGE_PX[1])))
+        total, along, across = (
+            cv2.filter2D(weight, -1, ridge * factor, borderType=cv2.BORDER_CONSTANT)
+            for factor in (1, own.real, own.imag)
+        )
+        sums.append(total + 1e-3)
+        leans.append(turn * (along + 1j * across) / sums[-1])
+    shares = (sums / np.max(sums, 0)) ** 8
+    shares /= shares.sum(0)
+    return np.einsum("k,knm->nm", turns**2, shares), 2 * (shares * leans).sum(0) / REACH_PX
 
 
 class Describer:
@@ -83,6 +104,8 @@ class Describer:
         logits, axis, centre, sides = (np.mean(own, 0) for own in zip(*looks, strict=True))
         odds = np.exp(logits - logits.max(2, keepdims=True))
         printed, bare, foreign = np.moveaxis(odds / odds.sum(2, keepdims=True), 2, 0)
+        lined_up, lean = _course(printed)
+        axis, centre = (axis + 2 * lined_up) / 2, (centre + lean) / 2
         toward = np.exp(0.5j * np.angle(axis))
         within = centre / toward
         toward, within = (np.where(within.real < 0, -own, own) for own in (toward, within))

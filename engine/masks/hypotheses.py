@@ -22,6 +22,8 @@ SAMPLES, BAND_PX = 128, 48
 #: The spacing of the three terms that stand for the chi-squared kernel (Vedaldi and Zisserman's explicit map).
 SPACING = 0.6
 LEVELS = 8192
+#: A nudge moves a mask about so far along and across, turns it so much, and goes so far down the like aspects.
+NUDGE_PX, NUDGE_RAD, NUDGE_RANKS = (28, 14), 0.16, 4
 
 
 class Hypotheses(NamedTuple):
@@ -35,6 +37,9 @@ class Hypotheses(NamedTuple):
     def take(self, which: Array | tuple[Array, Array]) -> "Hypotheses":
         return Hypotheses(*(own[which] for own in self))
 
+    def replaced(self, where: Array, others: "Hypotheses") -> "Hypotheses":
+        return Hypotheses(*(np.where(where, new, old) for new, old in zip(others, self, strict=True)))
+
     def placed(self, points: Array) -> Array:
         """(n, m) points of each one's mask, in the picture."""
         return self.centres[:, None] + self.toes[:, None] * (points.real + 1j * self.hands[:, None] * points.imag)
@@ -43,6 +48,15 @@ class Hypotheses(NamedTuple):
 def grid(shape: tuple[int, ...], step_px: float) -> Array:
     y, x = ((np.arange(side) - (side - 1) / 2) * step_px for side in shape)
     return x + 1j * y[:, None]
+
+
+def raster(points: Array, shape: tuple[int, ...], step_px: float) -> Array:
+    """Uint8: a convex polygon of complex points on a centred grid."""
+    corners = np.c_[points.real, points.imag] * (4 / step_px) + 2 * np.array(shape[::-1]) - 0.5
+    fine = cv2.fillConvexPoly(
+        np.zeros((4 * shape[0], 4 * shape[1]), np.uint8), np.rint(corners).astype(np.int32), (255,)
+    )
+    return cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def looked_up(cells: Array, points: Array, step_px: float) -> Array:
@@ -75,6 +89,8 @@ class Caster:
         self.vocabulary, self.masks, self.samples = weights["vocabulary"], weights["masks"], weights["samples"]
         #: Where each word was seen in training, (V, k) each, in the frame of the feature.
         self.sightings = Hypotheses(*(weights[f"seen_{name}"] for name in Hypotheses._fields))
+        #: For each aspect, all of them from the most similar down; and (4, MOST) normal deviates.
+        self._alike, self._nudges = weights["alike"], weights["nudges"].astype(np.float32)
 
     def words(self, features: Features) -> Array:
         """(n, m) uint8."""
@@ -98,6 +114,13 @@ class Caster:
             toes.astype(np.complex64),
             (hands * seen.hands).astype(np.int8),
         )
+
+    def nudged(self, old: Hypotheses, attempt: int) -> Hypotheses:
+        """Each turned and shifted a little, and perhaps of a like aspect."""
+        along, across, turn, other = np.roll(self._nudges, attempt, 1)[:, : len(old.aspects)]
+        aspects = self._alike[old.aspects, (abs(other) * NUDGE_RANKS).astype(int).clip(None, len(self._alike) - 1)]
+        centres = old.centres + old.toes * (NUDGE_PX[0] * along + 1j * NUDGE_PX[1] * across)
+        return Hypotheses(aspects, centres, old.toes * np.exp(1j * NUDGE_RAD * turn), old.hands)
 
     def histograms(self, words: Array, hypotheses: Hypotheses) -> Array:
         """How often each word lies inside each mask, then around it. What is beyond the picture counts as a word."""
