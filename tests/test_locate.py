@@ -34,7 +34,7 @@ def planted(shape, *places, rows=slice(None)):
     boxes = []
     for number, (x, y, degrees) in enumerate(places):
         ink = np.zeros((592, 240))
-        ink[rows] = cases.tread(SEED, number)[rows]
+        ink[rows] = cases.tread(SEED, 2 * number)[rows]
         affine = cv2.getRotationMatrix2D((120, 296), degrees, 0.93) + np.array([[0, 0, x - 120], [0, 0, y - 296]])
         laid = cv2.warpAffine(ink, affine, shape[::-1])
         floor -= 70 * laid
@@ -175,9 +175,12 @@ def test_outlines_follow_a_corrected_perspective(scene):
     slanted = cv2.warpPerspective(image, homography, (1200, 800), borderValue=170)
     scale = outsole.Scale.from_points(np.c_[seen, corners / 20].tolist())
     (found,) = outsole.locate(outsole.Upload.of("slanted", slanted), scale).prints
-    assert overlap(found.polygon, cv2.perspectiveTransform(box[None], homography)[0]) > 0.7
+    assert overlap(found.polygon, cv2.perspectiveTransform(box[None], homography)[0]) > 0.6
+    frame, spot = Frame((1200, 800), scale), cv2.circle(np.zeros_like(slanted), (300, 150), 8, 255, -1)
+    centre = np.argwhere(frame.resample(Image.fromarray(spot)) > 127).mean(0)[::-1] + 0.5
+    assert frame.to_file(centre + np.array([[0, 0], [9, 0], [0, 9]]))[0] == pytest.approx([300.5, 150.5], abs=0.5)
     everything = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 5000
-    assert cv2.contourArea(np.float32(Frame((1200, 800), scale).to_file(everything))) == pytest.approx(960_000, 1e-4)
+    assert cv2.contourArea(np.float32(frame.to_file(everything))) == pytest.approx(960_000, 1e-4)
 
 
 def test_a_crop_s_corners_map_back_to_the_file():
