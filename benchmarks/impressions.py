@@ -64,7 +64,7 @@ class Search:
         self._exact = cache(lambda key: model.score(probe, rows[key].structure, hinted[key]))
         self._close = cache(lambda key: model.match(probe, rows[key].structure, hinted[key]).score)
 
-    def rank(self, gallery: Gallery, truth: int, weights: Array | float = 1.0) -> int:
+    def rank(self, gallery: Gallery, truth: int, weights: Array) -> int:
         keys = [list(map(id, own)) for own in gallery]
         scanned = np.array([max(map(self._scanned.__getitem__, own)) for own in keys])
         scores, listed = scanned - 1e6, np.argsort(-scanned, kind="stable")[:SHORTLIST]
@@ -82,7 +82,7 @@ def _ranks(model: Model, probe: Probe, truth: int, *galleries: Sequence[list[lis
     search = Search(model, probe, (own for gallery in galleries for own in gallery))
     ranks = []
     for gallery in galleries:
-        weights = [1.0, 1.0, 1.0, np.array([BONUS if len(own[1]) > 1 else 1 for own in gallery])]
+        weights = np.array([[1, 1, 1, BONUS if len(own[1]) > 1 else 1] for own in gallery]).T
         ranks.append([search.rank([own[n] for own in gallery], truth, weights[n]) for n in range(len(VARIANTS))])
     return ranks
 
@@ -158,7 +158,7 @@ def _worn(number: int) -> Array:
 @click.option("--soles", default=40)
 def wear(soles: int) -> None:
     """Missed parts of worn soles, in a model of the new sole alone and in one that has seen it worn once."""
-    model, missed = Model(), defaultdict(list)
+    model, missed = Model(), defaultdict[tuple[str, str], list[bool]](list)
     for number in range(soles):
         rng, worn = np.random.default_rng([SEED, number, 1]), _worn(number)
         seen, again = (np.rint(255 * impression(rng, worn)).astype(np.uint8) for _ in range(2))

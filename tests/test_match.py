@@ -102,6 +102,43 @@ def test_the_tree_matches_oracle(seed):
     assert sole[:, :7].max() == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_part_takes_the_best_of_its_appearances_at_each_place():
+    rng, pose, trees = (
+        np.random.default_rng(0),
+        np.eye(2, 3),
+        (TREE, TREE._replace(slope=0.9), TREE._replace(offset=-0.5)),
+    )
+    cells, levels = rng.integers(-7, 8, (3, 12, 6, 32)) * blocks.REFERENCE_STEP, rng.integers(-63, 64, (41, 29, 32))
+    having = [[True] * 3, [True, True, False], [False, True, False]]
+    covariance = reference.part_covariance(np.zeros((11, 11, 32, 32)) + np.eye(32) / 300)
+    first, common, new = (
+        reference.pack(own, np.zeros((6, 3)), covariance, np.c_[mask]) for own, mask in zip(cells, having, strict=True)
+    )
+    layers, names = reference.layers(reference.stack(first, {0: common, 5: new}))
+    numbers, best, chosen = fit.best_appearances(layers, names, views_of(levels, np.eye(2)), pose, trees)
+
+    expected = np.full((3, 3, 7, 7), -np.inf)
+    for n, part in np.argwhere(having):
+        for i, j in np.ndindex(7, 7):
+            product = sum(
+                oracle.block_product(
+                    cells[n, 3 * y : 3 * y + 3, 3 * x : 3 * x + 3],
+                    levels * blocks.PROBE_STEP,
+                    6 + 6 * y + i,
+                    6 + 6 * x + j,
+                )
+                for y in (part, part + 1)
+                for x in (0, 1)
+            )
+            z = product / (fit.unpack(layers[n])[1][part, 0] / 128)
+            expected[n, part, i, j] = oracle.part_score(z, *trees[n][:3], 4)
+    assert numbers.tolist() == [0, 1, 2]
+    np.testing.assert_allclose(best[..., :7], expected.max(0), atol=0.05, rtol=0.02)
+    clear = np.diff(np.sort(expected, 0)[1:], axis=0)[0] > 0.1
+    assert (chosen[..., :7] == np.array([1, 0, 5])[expected.argmax(0)])[clear].all()
+    assert set(chosen[1, :, :7].ravel()) == {0, 1, 5}
+
+
 def test_a_part_that_moved_is_found_there_and_a_missing_one_is_occluded():
     products = np.zeros((5, 2, 7, 8), np.float32)
     products[0, :, 3, 3] = products[1, :, 3, 3] = 4
