@@ -13,9 +13,10 @@ import click
 import numpy as np
 
 from benchmarks.common import FID300, SCALE, fid300_labels, markdown
-from outsole.cluster.ranking import CLOSE_LOOK
+from outsole.cluster.ranking import CLOSE_LOOK, MATCHED, SHORTLIST
 from outsole.engine.arrays import Array
 from outsole.engine.contract import Encoding
+from outsole.engine.geometry import PX_PER_CM
 from outsole.engine.learned import LearnedModel
 from outsole.engine.probe import Probe
 from outsole.engine.scan import Codes
@@ -26,13 +27,16 @@ from outsole.engine.synth.tread import SOLE_SHAPE
 from outsole.engine.threads import parallel
 from outsole.index_builder.images import read_image
 from outsole.index_builder.presets import create_model
-from outsole.search import SHORTLIST
 
 #: Training does not use this seed.
 SEED = 43
 #: The control multiplies the score of every reference that has further impressions, and looks at none of them.
 BONUS = 1.3
 VARIANTS = ("One impression", "Best of separate entries", "Semantic hierarchy", f"Control: a bonus of {BONUS}")
+#: Added to the score of a reference that does not reach the next stage.
+LEFT_BEHIND = -1e6
+#: A part is worn if this share of its ink has changed.
+WORN = 0.2
 #: Each reference's rows.
 Gallery = Sequence[Sequence[Encoding]]
 
@@ -61,19 +65,24 @@ class Search:
         rows = {id(row): row for gallery in galleries for own in gallery for row in own}
         scores, hints = model.scan(probe, Codes.pack([row.codes for row in rows.values()]))
         self._scanned, hinted = dict(zip(rows, scores, strict=True)), dict(zip(rows, hints, strict=True))
+        self._glance = cache(lambda key: model.glance(probe, rows[key].structure, hinted[key]))
         self._exact = cache(lambda key: model.score(probe, rows[key].structure, hinted[key]))
         self._close = cache(lambda key: model.match(probe, rows[key].structure, hinted[key]).score)
 
     def rank(self, gallery: Gallery, truth: int, weights: Array) -> int:
         keys = [list(map(id, own)) for own in gallery]
-        scanned = np.array([max(map(self._scanned.__getitem__, own)) for own in keys])
-        scores, listed = scanned - 1e6, np.argsort(-scanned, kind="stable")[:SHORTLIST]
-        scores[listed] = list(parallel(lambda n: max(map(self._exact, keys[n])), listed))
+
+        def close(own: list[int]) -> float:
+            return max(map(self._close, (own[0], max(own, key=self._exact))))
+
+        scores = np.array([max(map(self._scanned.__getitem__, own)) for own in keys], float)
+        for count, look in ((SHORTLIST, self._glance), (MATCHED, self._exact)):
+            best = np.argsort(-scores, kind="stable")[:count]
+            scores += LEFT_BEHIND
+            scores[best] = [max(map(look, keys[n])) for n in best]
         best = np.argsort(-scores, kind="stable")[:CLOSE_LOOK]
-        scores[best] = list(
-            parallel(lambda n: max(map(self._close, (keys[n][0], max(keys[n], key=self._exact)))), best)
-        )
-        scores *= weights
+        scores[best] = list(parallel(close, (keys[n] for n in best)))
+        scores *= np.where(scores > 0, weights, 1)
         return int((scores >= scores[truth]).sum())
 
 
@@ -147,20 +156,21 @@ def others(probes: int, references: int, enrolled: int) -> None:
     click.echo(_table({"Other treads": ranks}))
 
 
-def _worn(number: int) -> Array:
-    """In a third of the sole or so, raised lines merge into a bald face, or fine ones are ground away."""
-    rng, ink = np.random.default_rng([SEED, number]), cases.tread(SEED, number)
+def _worn(number: int, ink: Array) -> Array:
+    """In a third of the sole or so, raised lines merge into broad faces, or fine ones are ground away."""
+    rng = np.random.default_rng([SEED, number])
     ground = cover(5 * (blur(ink, rng.uniform(4, 7)) - rng.uniform(0.35, 0.6)) + noise(rng, ink.shape, 12) * 0.5)
     return ink + cover(3 * (noise(rng, ink.shape, 90) - 0.4)) * (ground * cover(8 * blur(ink, 7) - 1) - ink)
 
 
 @main.command()
-@click.option("--soles", default=40)
+@click.option("--soles", default=30)
 def wear(soles: int) -> None:
     """Missed parts of worn soles, in a model of the new sole alone and in one that has seen it worn once."""
     model, missed = Model(), defaultdict[tuple[str, str], list[bool]](list)
     for number in range(soles):
-        rng, worn = np.random.default_rng([SEED, number, 1]), _worn(number)
+        rng, ink = np.random.default_rng([SEED, number, 1]), cases.tread(SEED, number)
+        changed = blur(np.abs((worn := _worn(number, ink)) - ink), 14) > WORN
         seen, again = (np.rint(255 * impression(rng, worn)).astype(np.uint8) for _ in range(2))
         simple, _, semantic, _ = model.variants([cases.reference(SEED, number), seen])
         prints = {
@@ -171,12 +181,14 @@ def wear(soles: int) -> None:
         for name, picture in prints.items():
             probe = model.prepare(picture, None, True)
             (hints,) = model.scan(probe, Codes.pack([simple[0].codes]))[1]
-            for kind, rows in (("Simple", simple), ("Semantic", semantic)):
-                missed[name, kind] += (~model.match(probe, rows[0].structure, hints).parts["found"]).tolist()
-    table = (
-        [name, *(f"{100 * np.mean(missed[name, kind]):.1f}" for kind in ("Simple", "Semantic"))] for name in prints
-    )
-    click.echo(markdown(["Parts missed, %", "Simple", "Semantic"], table))
+            for kind, rows in (("simple", simple), ("semantic", semantic)):
+                parts = model.match(probe, rows[0].structure, hints).parts
+                places = (parts["reference_cm"] * PX_PER_CM + np.array(SOLE_SHAPE) / 2).astype(int)
+                missed[name, f"All parts, {kind}"] += (~parts["found"]).tolist()
+                missed[name, f"Worn parts, {kind}"] += (~parts["found"][changed[*places.T]]).tolist()
+    columns = [f"{which} parts, {kind}" for which in ("All", "Worn") for kind in ("simple", "semantic")]
+    table = ([name, *(f"{100 * np.mean(missed[name, column]):.1f}" for column in columns)] for name in prints)
+    click.echo(markdown(["Missed, %", *columns], table))
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def test_the_tree_matches_oracle(seed):
     assert sole[:, :7].max() == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_part_takes_the_best_of_its_appearances_at_each_place():
+def test_a_part_takes_the_best_of_its_appearances_at_each_place(model):
     rng, pose, trees = (
         np.random.default_rng(0),
         np.eye(2, 3),
@@ -115,7 +115,9 @@ def test_a_part_takes_the_best_of_its_appearances_at_each_place():
         reference.pack(own, np.zeros((6, 3)), covariance, np.c_[mask]) for own, mask in zip(cells, having, strict=True)
     )
     layers, names = reference.layers(reference.stack(first, {0: common, 5: new}))
-    numbers, best, chosen = fit.best_appearances(layers, names, views_of(levels, np.eye(2)), pose, trees)
+    numbers, best, chosen = fit.best_appearances(
+        layers, names, views_of(levels, np.eye(2)), pose, model._rules._replace(trees=trees)
+    )
 
     expected = np.full((3, 3, 7, 7), -np.inf)
     for n, part in np.argwhere(having):

@@ -92,7 +92,7 @@ def add_impression(desk: TheDesk, user: Curator, gallery: str, reference: str, n
     _require_soles(gallery)
     held, scale = desk.uploads.get(user, new.upload), new.scale.chosen()
     file = held.file
-    if new.crop or new.paint_out or isinstance(scale, AnyScale):
+    if new.model_dump(exclude={"upload", "kind", "scale"}, exclude_defaults=True) or isinstance(scale, AnyScale):
         file, scale = desk.work(
             as_marked, file, new, f"{file.name} ({held.sha256[:12]}), as marked", "the marked print"
         )
