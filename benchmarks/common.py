@@ -39,8 +39,8 @@ def with_interval(successes: Sequence[bool]) -> str:
     return f"{100 * np.mean(successes):.1f} ({100 * low:.0f}-{100 * high:.0f})"
 
 
-def fid300_labels() -> list[tuple[Path, str]]:
-    with (FID300 / "labels.csv").open() as file:
+def fid300_labels(name: str = "labels.csv") -> list[tuple[Path, str]]:
+    with (FID300 / name).open() as file:
         return [(FID300 / row["probe"], row["reference"]) for row in csv.DictReader(file)]
 
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from outsole.engine.arrays import Array
 from outsole.engine.synth.fields import Shape, blur, cover, log_uniform, noise, rough_noise, streaks
-from outsole.engine.synth.prints import _deposit, _ground, _marks, impression
+from outsole.engine.synth.prints import floor, impression, left_by, scratches
 from outsole.engine.synth.tread import SOLE_SHAPE
 
 #: Points here are complex, x + iy in pixels, and a direction is one of length 1.
@@ -143,7 +143,7 @@ def _trodden(rng: Generator, treads: Sequence[Array], whole: bool) -> tuple[Arra
 def _surface(rng: Generator, deposit: Array) -> Array:
     """A floor or a lifter with `deposit` on it."""
     shape = deposit.shape
-    image = deposit + log_uniform(rng, 0.13, 1.6) * _ground(rng, shape) + _marks(rng, shape)
+    image = deposit + log_uniform(rng, 0.13, 1.6) * floor(rng, shape) + scratches(rng, shape)
     if rng.random() < 0.15:
         image += log_uniform(rng, 0.5, 2) * streaks(rng, shape)
     if rng.random() < 0.35:
@@ -179,7 +179,7 @@ class _Scene:
     def tread_on(self, trodden: tuple[Array, float], centre: complex, toe: complex) -> None:
         ink, middle = trodden
         box = _Box(centre, toe, *ink.shape[::-1])
-        self.deposit += box.laid(_deposit(self.rng, ink), self.shape) * self.rng.uniform(0.7, 1.2)
+        self.deposit += box.laid(left_by(self.rng, ink), self.shape) * self.rng.uniform(0.7, 1.2)
         self.steps.append((box.laid(ink, self.shape) > 0.3, toe, middle, ink.shape[1]))
 
     def ruler_beside(self, box: _Box, gap_px: float) -> None:

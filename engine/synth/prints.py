@@ -67,7 +67,7 @@ def impression(rng: Generator, ink: Array) -> Array:
     return np.clip(paper * (1 - blur(ink, rng.uniform(0.3, 0.7)) * rng.uniform(0.45, 1.1)), 0, 1)
 
 
-def _deposit(rng: Generator, ink: Array) -> Array:
+def left_by(rng: Generator, ink: Array) -> Array:
     """The patchy trace that a step leaves, before the ground is added."""
     shape = ink.shape
     x, y = np.indices(shape, np.float32)[::-1]
@@ -93,7 +93,7 @@ def _deposit(rng: Generator, ink: Array) -> Array:
     return ink / (float(ink.std()) + 0.06)
 
 
-def _ground(rng: Generator, shape: Shape) -> Array:
+def floor(rng: Generator, shape: Shape) -> Array:
     """A floor with its grain, weave, specks and stains, of about unit contrast."""
     ground = sum(rng.random() ** 2 * noise(rng, shape, grain) for grain in (1.7, 3, 6, 14, 40))
     ground = ground + rng.uniform(0.1, 0.8) * noise(rng, shape, 1)
@@ -109,7 +109,7 @@ def _ground(rng: Generator, shape: Shape) -> Array:
     return ground
 
 
-def _marks(rng: Generator, shape: Shape) -> Array:
+def scratches(rng: Generator, shape: Shape) -> Array:
     """Scratches, hairs, cracks and the joints of tiles."""
     marks = np.zeros(shape, np.float32)
     for _ in range(rng.geometric(0.45) - 1):
@@ -126,10 +126,10 @@ def scene(rng: Generator, ink: Array, stray: Array) -> Array:
     `stray`, of the same shape, is another tread that may have stepped on the same spot.
     """
     shape = ink.shape
-    image = _deposit(rng, ink)
+    image = left_by(rng, ink)
     if rng.random() < 0.2:
         image += rng.uniform(0.4, 1.8) * _grainy(rng, stray, 0.5) * cover(noise(rng, shape, 90))
-    image += log_uniform(rng, 0.2, 1.7) * _ground(rng, shape) + _marks(rng, shape)
+    image += log_uniform(rng, 0.2, 1.7) * floor(rng, shape) + scratches(rng, shape)
     if rng.random() < 0.3:
         stain = cover((rough_noise(rng, shape, rng.uniform(25, 90)) - rng.uniform(0.5, 1.5)) * log_uniform(rng, 1, 10))
         image += stain * (rng.normal(1, 2.5) - rng.uniform(0.5, 1) * image)
