@@ -64,7 +64,7 @@ def main(searches: tuple[str, ...], model: str, index: Path | None, cluster: str
                     if change:
                         change(Image.open(probe).convert("L"), rng).save(probe := Path(folder, "probe.png"))
                     try:
-                        result = searcher.search(probe, rank_all=True, **{"scale": SCALE} | options)
+                        result = searcher.search(probe, rank_all=True, **dict[str, Any](scale=SCALE) | options)
                     except outsole.InputError:  # It asks for the scale. These are left out, and counted.
                         continue
                     outcomes.append((result.ranking.rank(truth), result.seconds, *flags(searcher, result, truth)))

@@ -1,11 +1,7 @@
-"""References with several impressions: what the hierarchy gains, and what it costs other treads.
-
-It calls the engine directly, so that the variants share one search's work.
-"""
+"""References with several impressions: what the hierarchy gains, and what it costs other treads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +9,7 @@ import click
 import numpy as np
 
 from benchmarks.common import FID300, SCALE, fid300_labels, markdown
-from outsole.cluster.ranking import CLOSE_LOOK, MATCHED, SHORTLIST
+from benchmarks.memory import Search
 from outsole.engine.arrays import Array
 from outsole.engine.contract import Encoding
 from outsole.engine.geometry import PX_PER_CM
@@ -33,12 +29,8 @@ SEED = 43
 #: The control multiplies the score of every reference that has further impressions, and looks at none of them.
 BONUS = 1.3
 VARIANTS = ("One impression", "Best of separate entries", "Semantic hierarchy", f"Control: a bonus of {BONUS}")
-#: Added to the score of a reference that does not reach the next stage.
-LEFT_BEHIND = -1e6
 #: A part is worn if this share of its ink has changed.
 WORN = 0.2
-#: Each reference's rows.
-Gallery = Sequence[Sequence[Encoding]]
 
 
 class Model(LearnedModel):
@@ -49,55 +41,31 @@ class Model(LearnedModel):
         self._recent: dict[tuple[bytes, bool], Probe] = {}
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
+        if gallery:
+            return super().prepare(image, area, upright, gallery)
         if (key := (image.tobytes(), upright)) not in self._recent:
             self._recent = dict(list(self._recent.items())[-12:]) | {key: super().prepare(image, area, upright)}
         return self._recent[key]
 
     def variants(self, pictures: Sequence[Array]) -> list[list[Encoding]]:
         rows = list(map(self.encode, pictures))
-        return [rows[:1], rows, self.learn(pictures, rows), rows[:1]]
-
-
-class Search:
-    """One probe's scores, as `ranking.rank` gives them, in several galleries that share most of their rows."""
-
-    def __init__(self, model: Model, probe: Probe, galleries: Iterable[Gallery]) -> None:
-        rows = {id(row): row for gallery in galleries for own in gallery for row in own}
-        scores, hints = model.scan(probe, Codes.pack([row.codes for row in rows.values()]))
-        self._scanned, hinted = dict(zip(rows, scores, strict=True)), dict(zip(rows, hints, strict=True))
-        self._glance = cache(lambda key: model.glance(probe, rows[key].structure, hinted[key]))
-        self._exact = cache(lambda key: model.score(probe, rows[key].structure, hinted[key]))
-        self._close = cache(lambda key: model.match(probe, rows[key].structure, hinted[key]).score)
-
-    def rank(self, gallery: Gallery, truth: int, weights: Array) -> int:
-        keys = [list(map(id, own)) for own in gallery]
-
-        def close(own: list[int]) -> float:
-            return max(map(self._close, (own[0], max(own, key=self._exact))))
-
-        scores = np.array([max(map(self._scanned.__getitem__, own)) for own in keys], float)
-        for count, look in ((SHORTLIST, self._glance), (MATCHED, self._exact)):
-            best = np.argsort(-scores, kind="stable")[:count]
-            scores += LEFT_BEHIND
-            scores[best] = [max(map(look, keys[n])) for n in best]
-        best = np.argsort(-scores, kind="stable")[:CLOSE_LOOK]
-        scores[best] = list(parallel(close, (keys[n] for n in best)))
-        scores *= np.where(scores > 0, weights, 1)
-        return int((scores >= scores[truth]).sum())
+        return [rows[:1], rows, self.learn(pictures, rows)]
 
 
 def _ranks(model: Model, probe: Probe, truth: int, *galleries: Sequence[list[list[Encoding]]]) -> list[list[int]]:
-    """In each gallery, whose references hold the rows of each variant, the rank by each variant."""
-    search = Search(model, probe, (own for gallery in galleries for own in gallery))
-    ranks = []
+    """In each gallery, whose references hold the rows of each variant, the rank by each variant and by the control."""
+    search, ranks = Search(model, probe), []
     for gallery in galleries:
-        weights = np.array([[1, 1, 1, BONUS if len(own[1]) > 1 else 1] for own in gallery]).T
-        ranks.append([search.rank([own[n] for own in gallery], truth, weights[n]) for n in range(len(VARIANTS))])
+        rankings = [search.ranking([own[n] for own in gallery]) for n in range(len(VARIANTS) - 1)]
+        found, plain = [ranking.rank(str(truth)) for ranking in rankings], rankings[0]
+        scores = plain.scores * [BONUS if len(gallery[int(n)][1]) > 1 else 1 for n in plain.ids[: len(plain.scores)]]
+        at = plain.ids.index(str(truth))
+        ranks.append([*found, int((scores >= scores[at]).sum()) if at < len(scores) else found[0]])
     return ranks
 
 
 def _alone(encoding: Encoding) -> list[list[Encoding]]:
-    return [[encoding]] * len(VARIANTS)
+    return [[encoding]] * (len(VARIANTS) - 1)
 
 
 def _table(ranks: dict[str, Any]) -> str:
@@ -133,7 +101,7 @@ def real() -> None:
                 galleries = (
                     [*enrolled[:truth], rows, *enrolled[truth + 1 :]] for rows in (without[path], plain[truth])
                 )
-                helped, alone = _ranks(model, model.prepare(picture, None, upright), truth, *galleries)
+                helped, alone = _ranks(model, model.prepare(picture, None, upright, len(plain)), truth, *galleries)
                 ranks["With a mate" if len(own) > 1 else "Without"].append(helped)
                 ranks["Own mates withheld"].append(alone)
         click.echo(f"{'Upright' if upright else 'Any angle'}\n\n{_table(dict(sorted(ranks.items())))}")
@@ -172,7 +140,7 @@ def wear(soles: int) -> None:
         rng, ink = np.random.default_rng([SEED, number, 1]), cases.tread(SEED, number)
         changed = blur(np.abs((worn := _worn(number, ink)) - ink), 14) > WORN
         seen, again = (np.rint(255 * impression(rng, worn)).astype(np.uint8) for _ in range(2))
-        simple, _, semantic, _ = model.variants([cases.reference(SEED, number), seen])
+        simple, _, semantic = model.variants([cases.reference(SEED, number), seen])
         prints = {
             "A test impression of the worn sole": again,
             "A scene print of it": cases.print_of(rng, worn, 1.0, np.array(SOLE_SHAPE)),

@@ -4,6 +4,7 @@ The first run builds the galleries, in about half an hour of two cores and 6 GB.
 """
 
 import compileall
+import math
 import os
 import re
 import statistics
@@ -121,7 +122,10 @@ def shortlist(_: float) -> str:
             return result.ranking.rank(truth), *flags(searcher, result, truth)
 
         ranks, *flagged = zip(*(outcome(*label) for label in fid300_labels()), strict=True)
-        with patch.object(ranking, "SHORTLIST", 10 * ranking.LONGEST_SHORTLIST), patch.object(hints, "LEAST_SHARE", 1):
+        with (
+            patch.object(ranking, "SHORTLIST", 10 * ranking.LONGEST_SHORTLIST),
+            patch.object(hints, "SIEVED_PAIRS", math.inf),
+        ):
             longer = [outcome(*own)[0] if rank > 12 else rank for own, rank in zip(fid300_labels(), ranks, strict=True)]
     header = ["@1 at 40,000", "@12", "@12 with ten times the shortlist, at most", "Right sole flagged", "False flag"]
     shares = (f"{100 * np.mean(each):.1f}" for each in flagged)

@@ -15,9 +15,9 @@ from outsole.engine.contract import Match
 from outsole.index_builder.snapshot import Place
 
 #: How many of the scan's best references get a glance: one in SHORTLIST_SHARE, within these limits.
-SHORTLIST, LONGEST_SHORTLIST, SHORTLIST_SHARE = 600, 8000, 5
+SHORTLIST, LONGEST_SHORTLIST, SHORTLIST_SHARE = 600, 6000, 6
 #: How many of those get the exact match: one in MATCHED_SHARE, and at least MATCHED.
-MATCHED, MATCHED_SHARE = 100, 32
+MATCHED, MATCHED_SHARE = 100, 24
 #: At least this many of their best get a close look, which may raise their scores.
 CLOSE_LOOK = 24
 

@@ -17,10 +17,11 @@ FIELD_MASK, FIELD_ZERO = (1 << FIELD_BITS) - 1, 1 << (FIELD_BITS - 1)
 OVERHANG = (5, 3)
 #: Impressions for each task: enough to pay for laying out its table. Eight pieces' hints are in memory at a time.
 PIECE = 1 << 13
-#: Beyond twice so many pairs of an impression and a frame, a rough scan first picks about this many for the full one,
-SCAN_BUDGET = 40_000
-#: or this share of them.
-LEAST_SHARE = 0.03
+#: Beyond so many pairs of an impression and a frame, a rough scan picks a share of them for the full one.
+SIEVED_PAIRS = 100_000
+#: That share is the root of this number over that of the pairs, within these limits.
+#: A smaller one loses more faint prints.
+SHARE_PAIRS, LEAST_SHARE, MOST_SHARE = 40_000, 0.03, 1 / 3
 #: Added to a rough scan's score, which so comes after every full one.
 ROUGH = -(1 << 16)
 
@@ -77,9 +78,9 @@ def _fill(hints: Array, tables: tuple[Array, ...], codes: Codes, starts: Array, 
 
 def sieve(tables: tuple[Array, ...], frames: int, prior: Array, decoys: Codes, gallery: int) -> Sieve | None:
     """For a large `gallery`. The `decoys` show what is usual for this probe, so no reference has a say in the floor."""
-    share = max(SCAN_BUDGET / max(frames * gallery, 1), LEAST_SHARE)
-    if share >= 0.5:
+    if frames * gallery <= SIEVED_PAIRS:
         return None
+    share = np.clip(np.sqrt(SHARE_PAIRS / (frames * gallery)), LEAST_SHARE, MOST_SHARE)
     rough = tuple(parallel(lambda table: halved(table, prior), tables))
     hints = np.zeros((frames, len(decoys.shapes)), np.int64)
     _fill(hints, rough, decoys, decoys.starts(), 2, 0)

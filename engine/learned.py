@@ -115,7 +115,8 @@ class LearnedModel:
             if not any(hierarchy.is_copy(picture, earlier) for earlier in pictures[:n]):
                 views[n + 1] = hierarchy.view_of(self.basis, picture, match, cells.shape[:2])
                 learned[0] = learned[0]._replace(structure=self._grown(encodings[0].structure, cells, views))
-        return learned
+        doubt = self.params.whole_look_doubt
+        return [learned[0], *(own._replace(structure=reference.doubted(own.structure, doubt)) for own in learned[1:])]
 
     def prepare(self, image: Array, area: Array | None, upright: bool, gallery: int = 0) -> Probe:
         probe = prepare(self.basis, self.dictionary, self.params, image, area, upright)

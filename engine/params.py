@@ -20,10 +20,6 @@ class Params:
     #: The prior that a dictionary part is not occluded.
     visible: float = 0.5
     table_step_nats: float = 0.2
-    #: Beyond about this many pairs of a reference and a frame, a rough scan first picks each reference's likely frames.
-    scan_budget: int = 500_000
-    #: At least one frame in this many gets the full scan.
-    most_frames_skipped: int = 12
 
     # Round 2.
     hints: int = 4
@@ -61,6 +57,9 @@ class Params:
     new_odds: tuple[float, float] = (0.6, -1.2)
     #: The cost of using further appearances at all: about what they add by chance to an unrelated print's score.
     appearances_cost_nats: float = 25.0
+    #: A further impression as a whole has its parts' deviations raised by this factor. It is one more chance for a
+    #: wrong sole, and dirt in a scene print matches the dirt in others.
+    whole_look_doubt: float = 1.2
 
     #: See `chance.by_chance`. `python -m benchmarks.accuracy flags` checks them on generated prints.
     chance_exponent: float = 4.0

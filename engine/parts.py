@@ -13,7 +13,7 @@ import numpy as np
 from outsole.engine.arrays import Array
 from outsole.engine.blocks import REACH, SIDE, TILE, Blocks
 from outsole.engine.kernels import inner, kernel
-from outsole.engine.simd import largest, load, maximum, minimum, shifted, store
+from outsole.engine.simd import full, largest, load, maximum, minimum, shifted, store
 
 REGION_PARTS = 6
 #: A stored standard deviation counts in these steps.
@@ -70,17 +70,15 @@ def part_maps(blocks: Blocks, products: Array, deviations: Array, tree: Tree) ->
     numbers, parts, n = np.empty(rows * columns, np.int64), np.empty((rows * columns, SIDE, TILE), np.float32), 0
     for y in range(rows):
         for x in range(columns):
-            first, count = y * (columns + 1) + x, 0
-            for k in (slots[first], slots[first + 1], slots[first + columns + 1], slots[first + columns + 2]):
+            product, count = full(np.float32(0), MAP), 0
+            for corner in range(4):
+                k = slots[(y + corner // 2) * (columns + 1) + x + corner % 2]
                 if k >= 0:
-                    own = load(products, k * MAP, MAP)
-                    store(parts, n * MAP, own + load(parts, n * MAP, MAP) if count else own)
+                    product += load(products, k * MAP, MAP)
                     count += 1
             if count and deviations[y, x]:
-                gain = tree.slope / (DEVIATION_STEP * deviations[y, x])
-                for at in range(n * MAP, (n + 1) * MAP, TILE):
-                    log_odds = load(parts, at, TILE) * gain + tree.offset
-                    store(parts, at, _evidence(log_odds, tree.convexity) - np.log(2) * count / 4)
+                log_odds = product * (tree.slope / (DEVIATION_STEP * deviations[y, x])) + tree.offset
+                store(parts, n * MAP, _evidence(log_odds, tree.convexity) - np.log(2) * count / 4)
                 numbers[n] = y * columns + x
                 n += 1
     return numbers[:n], parts[:n]

@@ -52,6 +52,14 @@ def pack(cells: Array, codes: Array, covariance: tuple[Array, float], parts: Arr
     return np.concatenate(pieces, None, dtype=np.uint8, casting="unsafe")
 
 
+def doubted(layer: Array, factor: float) -> Array:
+    """With its parts' deviations raised by `factor`, so that each says less."""
+    (rows, columns), raised = layer[:2].tolist(), layer.copy()
+    spread = raised[2 + rows * columns * HALF_BLOCK :][: (rows - 1) * (columns - 1)]
+    spread[:] = np.rint(spread * factor).clip(0, 255)
+    return raised
+
+
 def stack(first: Array, further: Mapping[int, Array]) -> Array:
     """A structure: the first impression's layer, those of further appearances, and a byte that names each of those."""
     return np.concatenate([first, *further.values(), np.array(list(further), np.uint8)])

@@ -22,6 +22,8 @@ from outsole.index_builder.store import Store, Stored, side_by_side
 SEAL = "zarr.json"
 #: Rows start at multiples of this, so that a usual row is one read. The padding compresses away.
 CHUNK_BYTES = 1 << 16
+#: Zstandard's levels. A search reads thousands of structures, and at -1 they unpack three times as fast.
+LEVEL, QUICK_LEVEL, QUICK_ROWS = 1, -1, "structures"
 CRC_BYTES = 4
 #: The CRC-32C of any bytes that end in their own.
 CRC_RESIDUE = 0x48674BC7
@@ -57,7 +59,8 @@ def zarr_files(arrays: Mapping[str, Array], rows: Mapping[str, Sequence[Array]])
         flat = np.zeros(starts[-1], np.uint8)
         for start, row in zip(starts, pieces, strict=False):
             flat[start : start + row.size] = row.ravel()
-        sharding = ShardingCodec(chunk_shape=(CHUNK_BYTES,), codecs=(BytesCodec(), ZstdCodec(level=1), Crc32cCodec()))
+        zstd = ZstdCodec(level=QUICK_LEVEL if name == QUICK_ROWS else LEVEL)
+        sharding = ShardingCodec(chunk_shape=(CHUNK_BYTES,), codecs=(BytesCodec(), zstd, Crc32cCodec()))
         create(f"rows/{name}", data=flat, chunks=flat.shape, serializer=sharding, compressors=None)
     return {key: memory[key].to_bytes() for key in sorted(memory) if key != SEAL}
 

@@ -12,6 +12,7 @@ from outsole.engine.arrays import Array
 from outsole.engine.contract import Model
 from outsole.engine.errors import InputError, StoreError
 from outsole.engine.learned import LearnedModel
+from outsole.engine.params import Params
 from outsole.index_builder.groups import Group, write_group, zarr_files
 from outsole.index_builder.store import Store, Stored
 
@@ -38,6 +39,8 @@ def restore_model(kind: str, arrays: Mapping[str, Array], settings: Mapping[str,
     # Read-only arrays, as a store or Ray gives them, would have every kernel compiled again.
     arrays = {name: array.copy() for name, array in arrays.items()}
     if kind == LearnedModel.kind:
+        if unknown := sorted(settings.keys() - vars(Params())):
+            raise StoreError(f"The index has a setting, '{unknown[0]}', that this release lacks. Upgrade outsole.")
         return LearnedModel(arrays, settings)
     from outsole.engine.thesis.model import TreeModel
 

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from outsole.evaluation import Evaluation, evaluate
     from outsole.index_builder.copying import copy_index
     from outsole.index_builder.decoding import Upload
-    from outsole.index_builder.editing import compact_index, remove_references, set_metadata
+    from outsole.index_builder.editing import compact_index, detach_impressions, remove_references, set_metadata
     from outsole.index_builder.enrolment import BuildReport
-    from outsole.index_builder.info import IndexInfo, Reference, index_info, list_references
+    from outsole.index_builder.info import Impression, IndexInfo, Reference, index_info, list_references
     from outsole.index_builder.retention import PruneReport, prune_index, purge_references
     from outsole.index_builder.scale import AnyScale, RulerScale, Scale, SoleLength
     from outsole.index_builder.verify import VerifyReport, verify_index
@@ -50,9 +50,9 @@ _NAMES = {
     "evaluation": "Evaluation evaluate",
     "index_builder.copying": "copy_index",
     "index_builder.decoding": "Upload",
-    "index_builder.editing": "compact_index remove_references set_metadata",
+    "index_builder.editing": "compact_index detach_impressions remove_references set_metadata",
     "index_builder.enrolment": "BuildReport",
-    "index_builder.info": "IndexInfo Reference index_info list_references",
+    "index_builder.info": "Impression IndexInfo Reference index_info list_references",
     "index_builder.retention": "PruneReport prune_index purge_references",
     "index_builder.scale": "AnyScale RulerScale Scale SoleLength",
     "index_builder.verify": "VerifyReport verify_index",

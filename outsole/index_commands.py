@@ -1,5 +1,6 @@
 """`outsole index`."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -35,6 +36,10 @@ def enrolment_options(command: Command) -> Command:
         "--kind", type=click.Choice(KINDS), default=IMPRESSION, show_default=True, help="What the pictures show."
     )
     return scale_options(kind(by_folder(metadata(cluster_option(command)))))
+
+
+#: Each picture whose ruler was read has a scale of its own.
+LISTED_SCALES = 5
 
 
 @click.group("index")
@@ -146,9 +151,7 @@ def detach(index: str, reference: str, names: tuple[str, ...]) -> None:
 
     An IMPRESSION is a number, a file or the start of a SHA-256, as `index impressions` lists them.
     """
-    from outsole.index_builder.editing import detach_impressions
-
-    report = detach_impressions(index, reference, names)
+    report = outsole.detach_impressions(index, reference, names)
     _report(report, index, f"Detached {len(report.detached)}")
 
 
@@ -268,5 +271,8 @@ def info(index: str, version: int | None, form: str) -> None:
         click.echo(as_json(facts))
         return
     facts["columns"] = ", ".join(facts["columns"])
-    facts["scales"] = "; ".join(f"{number} at {scale}" for scale, number in facts["scales"].items())
+    scales = [f"{number} at {scale}" for scale, number in Counter(facts["scales"]).most_common()]
+    facts["scales"] = "; ".join(scales[:LISTED_SCALES]) + f"; {len(scales) - LISTED_SCALES} more" * (
+        len(scales) > LISTED_SCALES
+    )
     click.echo(as_table([(name.replace("_", " "), value) for name, value in facts.items()]))

@@ -100,7 +100,9 @@ def test_an_impression_that_cannot_be_aligned_is_a_whole_look_and_is_the_one_sho
         hit, comparison = result.hits[0], outsole.explain(searcher, result, "a")
         report = outsole.report(searcher, result)
     assert (hit.id, hit.impression, list(hit.appearances), result.searched) == ("a", 3, ["3"], 2)
-    assert listing(result)[0][1:3] == hits(tmp_path / "alone", files / "stranger.png")[0][1:3]
+    _, score, pose, _ = hits(tmp_path / "alone", files / "stranger.png")[0]
+    assert 0.5 * score < hit.score < 0.8 * score
+    np.testing.assert_allclose(hit.pose.affine(), pose.affine(), atol=1)
     assert comparison.record.source.endswith("other.png") and comparison.inverted is False
     assert "impression 3 (other.png) is shown" in " ".join(comparison.statements)
     assert all(own.sha256 in report for own in outsole.list_references(grown, "a")[0].impressions)
@@ -121,7 +123,7 @@ def test_what_lies_beside_the_sole_in_a_photograph_does_not_match(model):
         )
         return after / before
 
-    assert kept(beside) < 0.1 and kept(sole[100:300]) > 0.9
+    assert kept(beside) < 0.1 and kept(sole[100:300]) > 0.55  # A further impression counts for about two thirds.
 
 
 def test_every_output_says_what_matched(grown, files, tmp_path):
