@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import pytest
 from conftest import SCALE, gallery_of, needs, replayed
-from PIL import Image, ImageDraw
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from serving import HOSTILE, serving
+from serving import HOSTILE, ok, photograph, serving
 
 import outsole
 from outsole.engine.synth import cases, prints
@@ -44,22 +44,6 @@ def shoot(page, name):
         page.screenshot(path=f"{folder}/guide-{name}.jpg", quality=80)
 
 
-def photograph(path, seed):
-    """A print of the third sole beside a ruler, at 40 px/cm. The ruler's 0 and 20 cm are at y = 200 and 1000."""
-    rng = np.random.default_rng(seed)
-    grey = prints.impression(rng, np.pad(cases.tread(1, 2), ((20, 20), (40, 120)))) * 110 + rng.normal(
-        95, 14, (632, 400)
-    )
-    image = Image.fromarray(grey.clip(0, 255).astype(np.uint8)).rotate(seed * 4, fillcolor=205).resize((800, 1264))
-    pen = ImageDraw.Draw(image)
-    pen.rectangle((660, 160, 750, 1040), 250)
-    for mark in range(41):
-        pen.line((660, 200 + 20 * mark, 680 if mark % 2 else 700, 200 + 20 * mark), 0, 2)
-        pen.text((708, 188 + 20 * mark), "" if mark % 2 else str(mark // 2), 0, font_size=20)
-    image.save(path)
-    return path
-
-
 def pointer(page, *points, drag=False):
     """Click, or drag through, pixels of the picture."""
     to_screen = "(svg, [x, y]) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()).toJSON()"
@@ -84,20 +68,17 @@ def test_from_a_photograph_to_a_report_and_a_link_between_scenes(page, data, tmp
     Image.fromarray(np.uint8(255 * worn[:, ::-1])).save(gallery / "00016.png")
     brands = {f"{n:05d}": {"brand": ["Alder", "Birch", "Cedar"][n % 3]} for n in range(1, 16)}
     outsole.build_index(gallery, index, SCALE, metadata=brands)
-    first, second = (photograph(tmp_path / f"scene-{n}.jpg", n) for n in (1, 2))
+    first, second = (photograph(tmp_path / f"scene-{n}.jpg", n, millimetres=n == 1) for n in (1, 2))
     with serving({"references": index}, tmp_path / "data") as api:
         page.goto(str(api.base_url.join("/")))
         page.set_input_files("#files", [first, second])
-        expect(page.locator("#scale-state")).to_contain_text("no scale that can be trusted")
-        expect(page.locator("#search")).to_be_disabled()
-        page.fill("#ruler-cm", "20")
-        pointer(page, (660, 200), (660, 1000))
-        expect(page.locator("#scale-state")).to_contain_text("ruler: 20 cm")
+        expect(page.locator("#scale-state")).to_contain_text("read from the picture's ruler")
+        press(page, "Accept 1: whole sole")
         expect(page.locator("#canvas .cm")).to_be_visible()
         press(page, "Crop")
-        pointer(page, (60, 30), (720, 1240), drag=True)
+        pointer(page, (120, 60), (1480, 2480), drag=True)
         press(page, "Paint out")
-        pointer(page, (700, 170), (700, 1030), drag=True)
+        pointer(page, (1400, 340), (1400, 2060), drag=True)
         for name, value in {"case": "2027/114", "exhibit": "A3", "examiner": "R. Okafor"}.items():
             page.fill(f"#details [name={name}]", value)
         with page.expect_response("**/api/searches") as answer:
@@ -144,11 +125,14 @@ def test_from_a_photograph_to_a_report_and_a_link_between_scenes(page, data, tmp
         expect(page.locator("#queue li").first).to_contain_text("saved as print-1")
 
         page.locator("#queue .pick").last.click()
-        expect(page.locator("#scale-state")).to_contain_text("no scale that can be trusted")
-        page.select_option("#scale-kind", "ppcm")
-        page.fill("#scale-value", "40")
+        expect(page.locator("#scale-state")).to_contain_text("Please give the scale")
+        expect(page.locator("#scale-state")).to_contain_text("No ruler with millimetres was found.")
+        expect(page.locator("#scale-state")).not_to_contain_text("--")
+        expect(page.locator("#search")).to_be_disabled()
+        page.fill("#ruler-cm", "20")
+        pointer(page, (1320, 400), (1320, 2000))
+        expect(page.locator("#scale-state")).to_contain_text("ruler: 20 cm")
         page.fill("#details [name=case]", "2027/131")
-        expect(page.locator("#scale-state")).to_contain_text("40.00 px/cm")
         with page.expect_event("dialog") as warning:
             page.once("dialog", lambda dialog: dialog.dismiss())
             page.evaluate("location.reload()")
@@ -170,8 +154,65 @@ def test_from_a_photograph_to_a_report_and_a_link_between_scenes(page, data, tmp
         expect(page.locator("#hits .card.kept")).to_have_attribute("data-id", "00003")
         expect(page.locator("#hits .card.rejected")).to_have_attribute("data-id", listed[after][0])
         expect(page.locator("#details [name=examiner]")).to_have_value("R. Okafor")
-        expect(page.locator("#canvas .stroke")).to_have_count(1)
+        expect(page.locator("#canvas .stroke, #canvas .outline")).to_have_count(2)
         expect(page.locator("#queue")).to_contain_text("saved as print-1")
+
+
+def test_an_untouched_photograph_of_two_prints_gives_each_its_list_and_outlines_are_edited(
+    page, data, tmp_path, monkeypatch
+):
+    def searched(action):
+        with page.expect_response("**/api/searches") as answer:
+            action()
+        return answer.value.json()
+
+    def outline():
+        corners = page.get_attribute("#canvas .outline", "d").strip("MZ").split("L")
+        return [list(map(float, corner.split(","))) for corner in corners]
+
+    names = [f"{n:05d}.png" for n in range(1, 7 if os.environ.get("OUTSOLE_SCREENSHOTS") else 5)]
+    gallery = gallery_of(sorted((data / "references").iterdir()), tmp_path / "soles", *names)
+    outsole.build_index(gallery, tmp_path / "references", SCALE)
+    monkeypatch.chdir(tmp_path)
+    with serving({"references": tmp_path / "references"}, tmp_path / "data") as api:
+        page.goto(str(api.base_url.join("/")))
+        page.set_input_files("#files", photograph(tmp_path / "hall.jpg", 1, (2, 3)))
+        page.check("[name=upright]")
+        found = searched(lambda: press(page, "Search"))["prints"]
+        assert {own["hits"][0]["id"] for own in found} == {"00003", "00004"}
+        expect(page.locator("#canvas .label")).to_have_text(["20 cm", "1", "2"])
+        expect(page.locator("#alone button")).to_have_count(2)
+        shoot(page, "prints")
+
+        searched(page.locator("#alone button").last.click)
+        listed = [(hit["id"], hit["score"]) for hit in found[1]["hits"]]
+        page.locator("#hits .card").first.click()
+        expect(page.locator("#compare-title")).to_contain_text(f"{listed[0][0]}: rank 1")
+        page.keyboard.press("k")
+        page.keyboard.press("Escape")
+        with page.expect_download() as download:
+            press(page, "Report")
+        assert replayed(download.value.path().read_text("utf-8")) == listed
+        press(page, "Save")
+        expect(page.locator("#queue li").last).to_contain_text("saved as print-1")
+        assert ok(api.get("prints/1"))["work"]["marks"]["outline"] == found[1]["outline"]
+
+        page.locator("#queue .pick").first.click()
+        expect(page.locator("#hits .card.kept")).to_have_count(0)
+        first, *rest = found[0]["outline"]
+        pointer(page, np.mean([first, rest[0]], 0).tolist())
+        pointer(page, first, (2200, 1200), drag=True)
+        expect(page.locator("#verdict")).to_contain_text("The marks have changed")
+        moved, *others = outline()
+        assert (moved, others) == (pytest.approx([2200, 1200], abs=10), rest)
+        press(page, "Clear outline")
+        expect(page.locator("#canvas .offered")).to_have_count(2)
+        press(page, "Outline")
+        pointer(page, *(corners := [(150, 100), (1200, 100), (1200, 2400), (150, 2400)]))
+        np.testing.assert_allclose(np.roll(outline(), -1, 0), corners, atol=10)
+        press(page, "Clear outline")
+        page.check("[name=whole]")
+        assert searched(lambda: press(page, "Search"))["prints"] == []
 
 
 def test_impressions_are_added_listed_matched_and_detached(page, soles, tmp_path):
@@ -192,7 +233,7 @@ def test_impressions_are_added_listed_matched_and_detached(page, soles, tmp_path
 
         page.click("[data-view=bench]")
         page.set_input_files("#files", gallery_of(soles[2:], tmp_path, "scene.png") / "scene.png")
-        expect(page.locator("#scale-state")).to_contain_text("no scale that can be trusted")
+        expect(page.locator("#scale-state")).to_contain_text("Please give the scale")
         page.select_option("#scale-kind", "ppcm")
         page.fill("#scale-value", "20")
         page.keyboard.press("Tab")
@@ -237,7 +278,7 @@ def test_hostile_names_and_metadata_stay_text_from_a_new_gallery_to_its_report(p
 
         page.click("[data-view=bench]")
         page.set_input_files("#files", named(fragment))
-        expect(page.locator("#scale-state")).to_contain_text("no scale that can be trusted")
+        expect(page.locator("#scale-state")).to_contain_text("Please give the scale")
         page.select_option("#scale-kind", "ppcm")
         page.fill("#scale-value", "20")
         page.fill("#details [name=case]", HOSTILE)

@@ -16,7 +16,7 @@ import trustme
 from click.testing import CliRunner
 from conftest import SCALE, run
 from PIL import Image
-from serving import AT_20, HOSTILE, ok, serving, upload
+from serving import AT_20, HOSTILE, ok, photograph, serving, upload
 
 from outsole.cli import main
 from outsole.engine.synth import cases, prints
@@ -78,6 +78,8 @@ def test_bad_requests_get_a_status_and_a_cause(api, fragment):
         (api.post("searches", json=asked | AT_20 | {"gallery": "lost"}), 404, "Choose from: soles"),
         (api.post("searches", json=asked | AT_20 | {"top": 0}), 422, "top"),
         (api.post("searches", json=asked | AT_20 | {"crop": [99, 99, 200, 200]}), 400, "crop leaves nothing"),
+        (api.post("searches", json=asked | AT_20 | {"outline": [[1, 1], [9, 9]]}), 422, "outline"),
+        (api.post("searches", json=asked | AT_20 | {"outline": [[1, 1]] * 501}), 422, "outline"),
         (api.post("galleries/..%2e/references", json={"upload": asked["upload"]} | AT_20), 400, "gallery's name"),
         (api.get("prints/7"), 404, "no print 7"),
     ]:
@@ -158,6 +160,45 @@ def test_a_marked_print_is_added_to_a_reference_once_and_detached(api, soles):
     detaching = (api.delete(f"galleries/own/impressions{of}&sha256={own['sha256']}") for own in (second, second, first))
     assert [response.status_code for response in detaching] == [200, 400, 400]
     assert api.get(f"galleries/own/picture{of}&impression=2").status_code == 400
+
+
+def test_the_ruler_and_the_outlines_of_an_upload_are_those_that_its_search_uses(api, tmp_path):
+    key = upload(api, photograph(tmp_path / "two.jpg", 1, (2, 3)))
+    scale, offers = (ok(api.post(f"uploads/{key}/{what}", json={})) for what in ("scale", "outlines"))
+    assert scale["ppcm"] == pytest.approx(80, rel=0.005)
+    assert abs(scale["ends"][3] - scale["ends"][1]) == pytest.approx(80 * scale["length_cm"], rel=0.005)
+    asked = {"upload": key, "gallery": "soles", "top": 2, "upright": True}
+    found = ok(api.post("searches", json=asked))["prints"]
+    assert len(found) == 2 and [own["outline"] for own in found] == [own["outline"] for own in offers["prints"]]
+    assert ok(api.post("searches", json=asked | {"outline": found[1]["outline"]}))["hits"] == found[1]["hits"]
+
+    ok(
+        api.post(
+            "galleries/own/references", json={"upload": upload(api, impression_of(2, 1, tmp_path / "a.png"))} | AT_20
+        )
+    )
+    adding, scene = "galleries/own/impressions?reference=a", {"upload": key, "kind": "scene"}
+    assert "2 prints" in api.post(adding, json=scene).json()["error"]
+    ok(api.post(adding, json=scene | {"outline": found[0]["outline"]}))
+    added = Image.open(io.BytesIO(api.get("galleries/own/picture?reference=a&impression=2").content))
+    assert added.size == pytest.approx(np.ptp(found[0]["outline"], 0) / 4, abs=3)
+
+
+def test_an_unmarked_print_joins_the_open_prints_without_its_ruler(api, tmp_path):
+    for tread in (2, 3):
+        key = upload(api, photograph(tmp_path / "p.jpg", tread - 1, (tread,)))
+        saved = ok(api.post("prints", json={"upload": key}))
+        assert (saved["links"], saved["problem"]) == (0, None)
+    stored = Image.open(io.BytesIO(api.get("galleries/open-prints/picture?reference=print-1").content))
+    assert stored.height == 632 and np.asarray(stored)[120:480, 332:372].std() < 10
+
+
+def test_a_print_that_was_saved_with_no_outline_or_whole_opens_as_it_was_searched(api, fragment, tmp_path):
+    saved = ok(api.post("prints", json={"upload": upload(api, fragment), "query": {"gallery": "soles"}}))["work"]
+    Database(tmp_path / "data").rows(
+        "UPDATE revisions SET work = json_remove(work, '$.marks.outline', '$.query.whole')"
+    )
+    assert ok(api.get("prints/1"))["work"] == saved | {"query": saved["query"] | {"whole": True}} != saved
 
 
 def test_beyond_loopback_it_refuses_to_listen_without_tls_and_users(index, tmp_path):

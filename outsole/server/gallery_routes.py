@@ -11,6 +11,7 @@ from outsole.engine.errors import InputError, OutsoleError
 from outsole.index_builder import filters
 from outsole.index_builder.editing import detach_impressions
 from outsole.index_builder.info import reference_at
+from outsole.index_builder.kinds import SCENE
 from outsole.index_builder.metadata import fold
 from outsole.index_builder.scale import AnyScale
 from outsole.index_builder.sources import id_of
@@ -88,14 +89,13 @@ def _require_soles(gallery: str) -> None:
 
 @router.post("/{gallery}/impressions", status_code=201)
 def add_impression(desk: TheDesk, user: Curator, gallery: str, reference: str, new: NewImpression) -> dict[str, Any]:
-    """Add an upload to a reference, as it is cropped and painted. `added` is false if the reference had it already."""
+    """Add an upload to a reference, as it is marked. `added` is false if the reference had it already."""
     _require_soles(gallery)
     held, scale = desk.uploads.get(user, new.upload), new.scale.chosen()
     file = held.file
-    if new.model_dump(exclude={"upload", "kind", "scale"}, exclude_defaults=True) or isinstance(scale, AnyScale):
-        file, scale = desk.work(
-            as_marked, file, new, f"{file.name} ({held.sha256[:12]}), as marked", "the marked print"
-        )
+    if any(new.places().values()) or new.kind == SCENE or isinstance(scale, AnyScale):
+        name = f"{file.name} ({held.sha256[:12]}), as marked"
+        file, scale = desk.work(as_marked, file, new, name, "the marked print", alone=True)
     report = desk.work(desk.galleries.add, gallery, file, scale, new.kind, to=reference)
     added = {
         "id": reference,

@@ -15,7 +15,7 @@ from outsole.engine.geometry import PX_PER_CM
 from outsole.index_builder.decoding import Upload
 from outsole.index_builder.kinds import SCENE
 from outsole.index_builder.metadata import Facts, fold
-from outsole.index_builder.probes import Marks, Print, read_prints
+from outsole.index_builder.probes import Marks, read_prints
 from outsole.index_builder.scale import AnyScale, Scale
 from outsole.results import SearchResult
 from outsole.server.database import Database, now
@@ -36,24 +36,29 @@ def same_case(first: str, second: str) -> bool:
     return bool(fold(first)) and fold(first) == fold(second)
 
 
-def _smoothed_over(seen: Print) -> Array:
-    """What is painted out becomes a smooth ground. A flat colour would have an edge, and that would match."""
-    if seen.area is None:
-        return seen.picture
-    weight = seen.area.astype(np.float32)
-    near, share = (cv2.GaussianBlur(values, (0, 0), 8) for values in (seen.picture * weight, weight))
-    ground = (near + 0.02 * seen.picture[seen.area].mean()) / (share + 0.02)
-    return np.where(seen.area, seen.picture, np.rint(ground).astype(np.uint8))
+def _cut_out(picture: Array, area: Array) -> Array:
+    """What lies outside becomes a smooth ground. A flat colour would have an edge, and that would match."""
+    left, top, width, height = cv2.boundingRect(area.astype(np.uint8))
+    picture, area = (own[top : top + height, left : left + width] for own in (picture, area))
+    weight = area.astype(np.float32)
+    near, share = (cv2.GaussianBlur(values, (0, 0), 8) for values in (picture * weight, weight))
+    ground = (near + 0.02 * picture[area].mean()) / (share + 0.02)
+    return np.where(area, picture, np.rint(ground).astype(np.uint8))
 
 
-def as_marked(file: Upload, marks: Marking, name: str, origin: str) -> tuple[Upload, Scale]:
-    """A print as it is searched, as a file of that `name` for an index."""
+def as_marked(file: Upload, marks: Marking, name: str, origin: str, alone: bool = False) -> tuple[Upload, Scale]:
+    """A print as a file of that `name` for an index. If it must be `alone`, a picture of several is refused.
+
+    With no marks, it is all the ground: rulers and labels would match each other, and a found outline may be wrong.
+    """
     if isinstance(scale := marks.scale.chosen(), AnyScale):
         raise InputError("Its scale is unknown. Set one.")
-    (seen,) = read_prints(file, scale, Marks.of(None, marks.crop, marks.paint_out))
-    return Upload.of(f"{name}.png", _smoothed_over(seen)), Scale(
-        PX_PER_CM, f"{seen.scale.source}; resampled from {origin}"
-    )
+    (seen,) = read_prints(file, scale, Marks.of(None, **marks.places()), locate=True)
+    if alone and len(seen.outlines) > 1:
+        raise InputError(f"{file.name} seems to show {len(seen.outlines)} prints. Outline the one that is meant.")
+    area = seen.areas[len(seen.outlines)]
+    picture = seen.picture if area is None else _cut_out(seen.picture, area)
+    return Upload.of(f"{name}.png", picture), Scale(PX_PER_CM, f"{seen.scale.source}; resampled from {origin}")
 
 
 class Links:

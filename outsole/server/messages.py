@@ -17,7 +17,7 @@ class Message(BaseModel):
 
 
 class ScaleChoice(Message):
-    """At most one. With none, a resolution tag counts if the picture confirms it."""
+    """At most one. With none, a ruler in the picture is read, or a resolution tag counts if the picture confirms it."""
 
     ppcm: float | None = None
     dpi: float | None = None
@@ -35,9 +35,15 @@ class ScaleChoice(Message):
 class Marking(Message):
     scale: ScaleChoice = ScaleChoice()
     crop: Four | None = None
+    outline: list[tuple[float, float]] | None = Field(
+        default=None, min_length=3, max_length=500, description="X and Y of each corner of a polygon around the print"
+    )
     paint_out: list[list[float]] = Field(
         default=[], max_length=2000, description="Strokes, each WIDTH, X, Y, X, Y, ..."
     )
+
+    def places(self) -> dict[str, Any]:
+        return {"crop": self.crop, "outline": self.outline, "paint_out": self.paint_out}
 
 
 class Query(Message):
@@ -45,6 +51,7 @@ class Query(Message):
     top: int = Field(default=12, ge=1, le=1000)
     upright: bool = False
     exhaustive: bool = False
+    whole: bool = Field(default=False, description="Look for no prints in a picture that has no marks")
     where: dict[Line, list[Line]] = {}
     version: int | None = Field(default=None, ge=1)
 

@@ -14,8 +14,15 @@ WHERE revision = (SELECT max(revision) FROM revisions WHERE print = id)
 """
 
 
+def _work(text: str) -> Work:
+    work = Work.model_validate_json(text)
+    if work.query and "whole" not in work.query.model_fields_set:
+        work.query.whole = True  # The release that saved it searched every picture whole.
+    return work
+
+
 def _entry(row: dict[str, Any]) -> dict[str, Any]:
-    return row | {"open": bool(row["open"]), "work": Work.model_validate_json(row["work"])}
+    return row | {"open": bool(row["open"]), "work": _work(row["work"])}
 
 
 def _text(work: Work) -> str:
@@ -69,7 +76,7 @@ class Prints:
         rows = self._database.rows("SELECT * FROM revisions WHERE print = ? ORDER BY revision", number)
         if not rows:
             raise MissingError(f"There is no print {number}.")
-        return [row | {"work": Work.model_validate_json(row["work"])} for row in rows]
+        return [row | {"work": _work(row["work"])} for row in rows]
 
     def original(self, number: int) -> Upload:
         statement = "SELECT name, data FROM prints JOIN originals USING (sha256) WHERE id = ?"

@@ -4,15 +4,19 @@ from dataclasses import asdict, replace
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from outsole import output
+from outsole.cluster.ranking import Ranking
 from outsole.comparison import explain
 from outsole.index_builder.decoding import Upload, opened
 from outsole.index_builder.scale import AnyScale, Scale
 from outsole.index_builder.tags import scale_of
+from outsole.locating import locate
 from outsole.reports import report
+from outsole.results import SearchResult
 from outsole.server.desk import Anyone, Found, TheDesk, download
 from outsole.server.links import case_of, same_case
 from outsole.server.messages import Details, ScaleChoice, Search
@@ -47,7 +51,7 @@ def preview(desk: TheDesk, user: Anyone, key: str) -> Response:
 
 @router.post("/uploads/{key}/scale")
 def find_scale(desk: TheDesk, user: Anyone, key: str, choice: ScaleChoice) -> dict[str, Any]:
-    """The scale that this choice comes to, and its source."""
+    """The scale that this choice comes to, and its source. One read from a ruler has `ends` and `length_cm`."""
     file, given = desk.uploads.get(user, key).file, choice.chosen()
     if isinstance(given, AnyScale):
         return {"ppcm": None, "source": "unknown: a wide range of sizes is searched"}
@@ -57,20 +61,38 @@ def find_scale(desk: TheDesk, user: Anyone, key: str, choice: ScaleChoice) -> di
         return asdict(desk.work(scale_of, picture, given))
 
 
+@router.post("/uploads/{key}/outlines")
+def find_outlines(desk: TheDesk, user: Anyone, key: str, choice: ScaleChoice) -> dict[str, Any]:
+    """The prints that are found at this scale, most confident first. A search takes any of them as its `outline`."""
+    file, given = desk.uploads.get(user, key).file, choice.chosen()
+    found = desk.work(locate, file, None if isinstance(given, AnyScale) else given).prints
+    return {
+        "prints": [
+            {"outline": own.polygon.round(1).tolist(), "confidence": own.confidence, "aspect": own.aspect}
+            for own in found
+        ]
+    }
+
+
+def _size_bytes(result: SearchResult) -> int:
+    """Of its pictures and hits, roughly."""
+    pictures = [result.seen.picture, *(area for area in result.seen.areas if area is not None)]
+    hits = [hit for own in (result.hits, *(found.hits for found in result.prints)) for hit in own]
+    return sum(picture.nbytes for picture in pictures) + sum(hit.parts.nbytes + 2000 for hit in hits) + 50_000
+
+
 @router.post("/searches", status_code=201)
 def search(desk: TheDesk, user: Anyone, asked: Search) -> dict[str, Any]:
     """One entry of `outsole search --format json`, with `search` (its key), `verdict`, and `same_case` in each hit."""
     held, searcher = desk.uploads.get(user, asked.upload), desk.galleries[asked.gallery]
-    marks = {"crop": asked.crop, "paint_out": asked.paint_out}
-    result = desk.work(searcher.search, held.file, asked.scale.chosen(), **marks, **asked.options())
+    result = desk.work(searcher.search, held.file, asked.scale.chosen(), **asked.places(), **asked.options())
     about = {"file": held.file.name, "sha256": held.sha256, "case": asked.case, "scale": result.scale}
     desk.users.record(user, "searched", gallery=asked.gallery, **about, **asked.options() | {"version": result.version})
-    size_bytes = len(held.file.data) + 2 * result.seen.picture.nbytes + sum(hit.parts.nbytes for hit in result.hits)
-    kept = replace(result, ranking=replace(result.ranking, ids=[], matches=[]))
+    kept = replace(result, ranking=Ranking([], np.empty(0), np.empty(0), []))
     fields = output.result_fields(result)
-    for hit in fields["hits"]:
+    for hit in (hit for own in (fields, *fields["prints"]) for hit in own["hits"]):
         hit["same_case"] = same_case(asked.case, case_of(hit["metadata"]))
-    key = desk.searches.put(user, Found(asked.gallery, kept, held.sha256), size_bytes + 50_000)
+    key = desk.searches.put(user, Found(asked.gallery, kept, held.sha256), len(held.file.data) + _size_bytes(kept))
     return fields | {"search": key, "gallery": asked.gallery, "verdict": output.verdict(result)}
 
 

@@ -25,9 +25,18 @@ function entry(print) {
   return el(
     "li",
     { "aria-current": `${print === current}` },
-    el("button", { class: "pick", title: print.name, onclick: () => select(print) }, el("span", {}, print.name), state),
-    el("button", { "aria-label": `Take ${print.name} off the queue`, onclick: () => remove(print) }, "×"),
+    el("button", { class: "pick", title: print.title, onclick: () => select(print) }, el("span", {}, print.title), state),
+    el("button", { "aria-label": `Take ${print.title} off the queue`, onclick: () => remove(print) }, "×"),
   );
+}
+
+/** With several prints in the picture, a button for each one's own list. */
+function lists(print) {
+  const found = print.result?.prints ?? [];
+  if (found.length < 2 || print.stale) return null;
+  const button = ({ aspect, hits: [first] }, at) =>
+    el("button", { onclick: () => openAlone(print, at + 1) }, el("b", {}, `Print ${at + 1}`), ` ${aspect}, first hit ${first.id}`);
+  return [el("span", {}, "These hits are for all the prints. Each has its own list:"), found.map(button)];
 }
 
 function render() {
@@ -36,10 +45,11 @@ function render() {
   [$("#welcome").hidden, $("#work").hidden] = [ready, !ready];
   $("#welcome h2").textContent = current ? (current.error ?? `Reading ${current.name}…`) : "Drop the day's pictures here";
   if (!ready) return;
-  $("#search").disabled = Boolean(current.scale?.error);
+  $("#search").disabled = Boolean(current.scale?.error) && !current.scale.passing;
   $("#report").disabled = $("#csv").disabled = !current.result || current.stale;
   $("#enrol").hidden = !(session.curator && current.file);
   $("#save").classList.toggle("primary", current.unsaved && Boolean(current.result));
+  put($("#alone"), lists(current));
   showHits(current, render);
 }
 
@@ -62,10 +72,10 @@ async function select(print) {
 }
 
 function remove(print) {
-  if (print.unsaved && !confirm(`${print.name} is not saved. Discard it and your work on it?`)) return;
+  if (print.unsaved && !confirm(`${print.title} is not saved. Discard it and your work on it?`)) return;
   const at = prints.indexOf(print);
   prints = prints.filter((other) => other !== print);
-  if (print.held) call("DELETE", url(`uploads/${print.held.upload}`));
+  if (print.held && !prints.some(({ held }) => held === print.held)) call("DELETE", url(`uploads/${print.held.upload}`));
   return print === current ? select(prints[at] ?? prints.at(-1) ?? null) : render();
 }
 
@@ -77,9 +87,25 @@ export function addFiles(files) {
 }
 
 async function search(print, query) {
-  await print.search(query);
+  print.searching = true;
   render();
+  await print.search(query).finally(() => {
+    print.searching = false;
+    render();
+  });
   groupHits(print.result).then(render);
+}
+
+/** Puts one print of a photograph on the queue, unless it is there, and repeats the search within its outline. */
+async function openAlone(photograph, number) {
+  let print = photograph.alone(number);
+  const same = prints.find(({ part, marks }) => part?.of === photograph && JSON.stringify(marks) === JSON.stringify(print.marks));
+  if (same) print = same;
+  else prints.splice(prints.findLastIndex((other) => (other.part?.of ?? other) === photograph) + 1, 0, print);
+  const listed = print.result && JSON.stringify(print.query) === JSON.stringify(photograph.query);
+  print.query = photograph.query;
+  await select(print);
+  if (!listed || print.stale) await search(print, print.query);
 }
 
 /** Puts a saved print on the queue, and repeats its last search in the version that it saw. */

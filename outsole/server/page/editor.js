@@ -1,22 +1,25 @@
-// Marking a print: its scale, its crop, and what to paint out.
+// Marking a print: its scale, its outline, its crop, and what to paint out.
 
 import { url } from "./api.js";
 import { $, $$, press, put, svg } from "./dom.js";
+import { drawOutlines, label, offerOutlines, placeFor } from "./outlines.js";
 import { Viewer } from "./viewer.js";
 
 const HINTS = {
   move: "Drag to move, and turn the wheel to zoom. With any tool, Shift and a drag also moves.",
   ruler: "Click two marks on the ruler, far apart.",
   corner: "Click two marks on one arm of the L, then two on the other.",
+  outline: "Click around the print. Each click adds a corner, and any corner can be dragged.",
   crop: "Drag a box around the print. A click clears it.",
   paint: "Paint over rulers, labels and other prints.",
 };
-const NO_SCALE = "The file gives no scale that can be trusted. Click two marks with the Ruler, or choose another way.";
+const NO_SCALE = "Please give the scale: click two marks with the Ruler, or choose another way.";
 const viewer = new Viewer($("#canvas"), 1);
 const [picture, drawing] = [svg("image", { preserveAspectRatio: "none" }), svg("g")];
 put(viewer.panes[0].picture, picture, drawing);
 
 let print = null;
+let tool = "move";
 let clicks = [];
 let onChange = () => {};
 const tenths = (numbers) => numbers.map((number) => Math.round(number * 10) / 10);
@@ -30,7 +33,8 @@ function scalePoints() {
 function draw() {
   const { crop, paint_out: strokes } = print.marks;
   const box = crop && `M${crop[0]} ${crop[1]}H${crop[2]}V${crop[3]}H${crop[0]}Z`;
-  const points = clicks.length ? clicks : scalePoints();
+  const read = !clicks.length && print.scale?.ends;
+  const points = clicks.length ? clicks : read ? pairs(read) : scalePoints();
   const stroke = ([width, ...path]) => svg("path", { class: "stroke", "stroke-width": width, d: `M${path}h0` });
   put(
     drawing,
@@ -39,7 +43,10 @@ function draw() {
     box && svg("path", { class: "guide", d: box }),
     points.map((point, at) => at % 2 === 1 && svg("path", { class: "guide", d: `M${points[at - 1]}L${point}` })),
     points.map((point) => svg("path", { class: "dot", d: `M${point}h0` })),
+    read && label([(read[0] + read[2]) / 2, (read[1] + read[3]) / 2], `${print.scale.length_cm} cm`, print.held),
+    drawOutlines(print, tool === "move" ? accept : null, ["move", "outline"].includes(tool) ? dragger : null),
   );
+  put($("#offers"), offerOutlines(print, accept));
   $("#undo").disabled = !print.history.length;
 }
 
@@ -57,24 +64,36 @@ function showScale() {
   viewer.ppcm = scale?.ppcm;
 }
 
-async function findScale() {
+/** The server's reason for reading no scale, without its advice for the command line. */
+function askForScale({ message }) {
+  const reason = message.match(/right sole\. (.*) Give its scale/s)?.[1] ?? message;
+  return { error: `${NO_SCALE} ${reason.replace("--scale-point", "L-scale")}`, asks: true };
+}
+
+/** Finds the scale, and then the prints. An answer counts only while that choice of scale stands. */
+async function survey() {
   const [own, choice] = [print, print.marks.scale];
   const given = Object.values(choice).some(Boolean);
-  own.scale = null;
-  showScale();
-  const scale = await own.findScale().catch((error) => ({ error: given || error.status !== 400 ? error.message : NO_SCALE }));
-  if (own.marks.scale === choice) own.scale = scale;
-  if (own !== print || own.marks.scale !== choice) return;
-  if (scale.error === NO_SCALE) choose("ruler");
-  showScale();
-  onChange();
+  const learn = (found) => {
+    if (own.marks.scale !== choice) return;
+    Object.assign(own, found);
+    if (own !== print) return;
+    if (found.scale?.asks) choose("ruler");
+    if ("scale" in found) showScale();
+    draw();
+    onChange();
+  };
+  const failed = (error) => ({ error: error.message, passing: error.status !== 400 && error.status !== 422 });
+  learn({ scale: null, offers: null });
+  learn({ scale: await own.find("scale", choice).catch((error) => (given || error.status !== 400 ? failed(error) : askForScale(error))) });
+  if (own.marks.scale === choice) learn({ offers: await own.find("outlines", choice).catch((error) => ({ ...failed(error), prints: [] })) });
 }
 
 function setMarks(marks) {
   const rescaled = marks.scale !== print.marks.scale;
   print.marks = marks;
   draw();
-  if (rescaled) findScale();
+  if (rescaled) survey();
   onChange();
 }
 
@@ -83,6 +102,16 @@ function change(marks) {
   setMarks({ ...print.marks, ...marks });
 }
 
+function accept(outline) {
+  change({ outline });
+  if (outline) choose("move");
+}
+
+const dragger = (at) => ({
+  start: () => change({}),
+  move: (point) => setMarks({ ...print.marks, outline: print.marks.outline.with(at, tenths(point)) }),
+});
+
 /** From two or four points, and the centimetres in the boxes. */
 function measure(points) {
   const cm = $$(".arm").map((input) => input.valueAsNumber || 0);
@@ -90,10 +119,10 @@ function measure(points) {
   change({ scale: points.length === 2 ? { ruler: [...points.flat(), $("#ruler-cm").valueAsNumber || 0] } : { points: placed() } });
 }
 
-const clicker = (count) => ({
+const clicker = (count, done = measure) => ({
   start(point) {
     clicks.push(tenths(point));
-    if (clicks.length === count) measure(clicks.splice(0));
+    if (clicks.length === count) done(clicks.splice(0));
     draw();
   },
 });
@@ -101,6 +130,13 @@ const clicker = (count) => ({
 const TOOLS = {
   ruler: clicker(2),
   corner: clicker(4),
+  outline: {
+    start(point) {
+      const { outline } = print.marks;
+      if (outline) change({ outline: outline.toSpliced(placeFor(outline, point), 0, tenths(point)) });
+      else clicker(3, (corners) => change({ outline: corners })).start(point);
+    },
+  },
   crop: {
     start: (point) => change({ crop: [...point, ...point].map(Math.round) }),
     move: (point) => setMarks({ ...print.marks, crop: [...print.marks.crop.slice(0, 2), ...point.map(Math.round)] }),
@@ -124,8 +160,8 @@ const TOOLS = {
   },
 };
 
-function choose(tool) {
-  clicks = [];
+function choose(name) {
+  [tool, clicks] = [name, []];
   viewer.tool = TOOLS[tool];
   viewer.panes[0].box.classList.toggle("marking", tool !== "move");
   press($$("[data-tool]"), "tool", tool);
@@ -165,6 +201,6 @@ export function edit(next, changed) {
   };
   viewer.fit([width, height]);
   choose("move");
-  if (print.scale) showScale();
-  else findScale();
+  if (print.scale && !print.scale.passing) showScale();
+  else survey();
 }

@@ -9,7 +9,7 @@ import { OPEN_PRINTS, session } from "./session.js";
 const byChance = (hit) => hit.by_chance != null && `by chance ${Number(hit.by_chance.toPrecision(2))}`;
 
 async function attach(print, gallery, reference) {
-  if (!confirm(`Add ${print.name} to ${reference}? Everyone's later searches will match it as that sole, so do this only if it is confirmed.`)) return;
+  if (!confirm(`Add ${print.title} to ${reference}? Everyone's later searches will match it as that sole, so do this only if it is confirmed.`)) return;
   const { added } = await print.attach(gallery, reference);
   toast(added ? `It is now an impression of ${reference}. You can detach it under Galleries.` : `${reference} has it already.`);
 }
@@ -54,7 +54,7 @@ export function showHits(print, changed) {
   const result = print.result;
   if (!result) {
     put($("#verdict"));
-    return put($("#hits"), el("p", { class: "empty" }, "Set the scale, crop to the print, and search."));
+    return put($("#hits"), el("p", { class: "empty" }, print.searching ? "Searching…" : "Check the scale, and search."));
   }
   const searched = `Searched ${result.searched} of ${result.references} in ${result.gallery}, version ${result.version}.`;
   put(

@@ -5,15 +5,19 @@ import { session, upload } from "./session.js";
 
 export class Print {
   details = { case: "", exhibit: "", examiner: session.user, notes: "", decisions: [] };
-  marks = { scale: {}, crop: null, paint_out: [] };
+  marks = { scale: {}, crop: null, outline: null, paint_out: [] };
   /** Earlier marks, for undoing. */
   history = [];
   query = null;
   result = null;
-  /** What the server says of the upload, of the scale, and of the saved print. */
+  searching = false;
+  /** What the server says of the upload, of the scale, of the prints in the picture, and of the saved print. */
   held = null;
   scale = null;
+  offers = null;
   saved = null;
+  /** If it is one of several in a photograph: `{of, number}`. */
+  part = null;
   #kept = null;
   #searched = null;
 
@@ -25,6 +29,17 @@ export class Print {
     const print = Object.assign(new Print(saved.name), saved.work, { saved });
     print.#kept = JSON.stringify(print.#work);
     return print;
+  }
+
+  /** One of the prints that the last search found, as a print of its own, with its own decisions. */
+  alone(number) {
+    const marks = { ...JSON.parse(this.#searched), outline: this.result.prints[number - 1].outline };
+    const details = { ...this.details, decisions: [] };
+    return Object.assign(new Print(this.name, this.file), { marks, details, held: this.held, part: { of: this, number } });
+  }
+
+  get title() {
+    return this.part ? `Print ${this.part.number} of ${this.name}` : this.name;
   }
 
   get #work() {
@@ -41,7 +56,7 @@ export class Print {
   }
 
   async load() {
-    this.held = await (this.file ? upload(this.file) : call("POST", url(`prints/${this.saved.id}/upload`)));
+    this.held = await (this.file ? upload(this.file) : call("POST", url(`prints/${(this.saved ?? this.part.of.saved).id}/upload`)));
   }
 
   /** The server forgets uploads and searches when it is short of memory or restarts, so a request may need them anew. */
@@ -55,8 +70,9 @@ export class Print {
     }
   }
 
-  findScale() {
-    return this.#retrying(() => call("POST", url(`uploads/${this.held.upload}/scale`), this.marks.scale));
+  /** Its "scale" or its "outlines", with a choice of scale. */
+  find(what, choice) {
+    return this.#retrying(() => call("POST", url(`uploads/${this.held.upload}/${what}`), choice));
   }
 
   async search(query, marks = structuredClone(this.marks)) {
@@ -82,12 +98,12 @@ export class Print {
   }
 
   report() {
-    const name = [this.details.case, this.details.exhibit].filter(Boolean).join(" ") || this.name;
+    const name = [this.details.case, this.details.exhibit].filter(Boolean).join(" ") || this.title;
     return this.#ofSearch((path) => download(`${name} report.html`, "POST", url(`${path}/report`), this.details));
   }
 
   csv() {
-    return this.#ofSearch((path) => download(`${this.name}.csv`, "GET", url(`${path}/csv`)));
+    return this.#ofSearch((path) => download(`${this.title}.csv`, "GET", url(`${path}/csv`)));
   }
 
   decision(reference, gallery = this.result.gallery) {

@@ -5,6 +5,7 @@ import { $, $$, el, put } from "./dom.js";
 import { columnsOf, offerGalleries } from "./session.js";
 
 const form = $("#query").elements;
+const SWITCHES = ["upright", "exhaustive", "whole"];
 let where = {};
 
 function filter(column) {
@@ -45,15 +46,15 @@ export function showQuery(query) {
   offerGalleries(form.gallery, query?.gallery);
   if (query && !$$("#query [name=top] option").some(({ value }) => value === `${query.top}`)) form.top.add(new Option(query.top));
   form.top.value = query?.top ?? form.top.value;
-  [form.upright.checked, form.exhaustive.checked] = [query?.upright, query?.exhaustive];
+  for (const name of SWITCHES) form[name].checked = query?.[name];
   where = query?.where ?? {};
   showFilters();
 }
 
 export function readQuery() {
   if (!form.gallery.value) throw new Error("There is no gallery to search yet. Add references under Galleries.");
-  const [upright, exhaustive] = [form.upright.checked, form.exhaustive.checked];
-  return { gallery: form.gallery.value, top: Number(form.top.value), upright, exhaustive, where };
+  const switches = Object.fromEntries(SWITCHES.map((name) => [name, form[name].checked]));
+  return { gallery: form.gallery.value, top: Number(form.top.value), ...switches, where };
 }
 
 export const refreshQuery = () => showQuery(form.gallery.value ? readQuery() : null);

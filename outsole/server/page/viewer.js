@@ -3,7 +3,7 @@
 import { el, svg } from "./dom.js";
 
 export class Viewer {
-  /** If set, `{start, move, end}` get each drag of the main button, in the picture's pixels, and it does not pan. */
+  /** If set, `{start, move, end}` get each drag of the main button, in the picture's pixels, and it does not pan. A `.grip` has its own. */
   tool = null;
   panes = [];
   #view = { x: 0, y: 0, zoom: 1 };
@@ -66,7 +66,7 @@ export class Viewer {
   #drag(down) {
     if (down.button === 2) return;
     const picture = down.currentTarget;
-    const tool = down.button === 0 && !down.shiftKey && this.tool;
+    const tool = down.button === 0 && !down.shiftKey && (down.target.closest(".grip")?.tool ?? this.tool);
     const grip = this.#point(picture, down);
     picture.setPointerCapture(down.pointerId);
     if (tool) tool.start(grip);
