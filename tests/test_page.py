@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import outsole
 from outsole.engine.synth import cases, prints
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+SCREENSHOTS = (folder := os.environ.get("OUTSOLE_SCREENSHOTS")) and Path(folder).resolve()
 expect.set_options(timeout=120_000)
 
 
@@ -39,9 +41,9 @@ def page(browser):
 
 
 def shoot(page, name):
-    if folder := os.environ.get("OUTSOLE_SCREENSHOTS"):
+    if SCREENSHOTS:
         page.wait_for_timeout(400)
-        page.screenshot(path=f"{folder}/guide-{name}.jpg", quality=80)
+        page.screenshot(path=f"{SCREENSHOTS}/guide-{name}.jpg", quality=80)
 
 
 def pointer(page, *points, drag=False):
@@ -61,7 +63,7 @@ def press(page, name):
 
 
 def test_from_a_photograph_to_a_report_and_a_link_between_scenes(page, data, tmp_path, monkeypatch):
-    names = [f"{n:05d}.png" for n in range(1, 10 if os.environ.get("OUTSOLE_SCREENSHOTS") else 5)]
+    names = [f"{n:05d}.png" for n in range(1, 10 if SCREENSHOTS else 5)]
     gallery = gallery_of(sorted((data / "references").iterdir()), tmp_path / "soles", *names)
     index = tmp_path / "references"
     worn = prints.impression(np.random.default_rng(5), cases.tread(1, 2))
@@ -170,7 +172,7 @@ def test_an_untouched_photograph_of_two_prints_gives_each_its_list_and_outlines_
         corners = page.get_attribute("#canvas .outline", "d").strip("MZ").split("L")
         return [list(map(float, corner.split(","))) for corner in corners]
 
-    names = [f"{n:05d}.png" for n in range(1, 7 if os.environ.get("OUTSOLE_SCREENSHOTS") else 5)]
+    names = [f"{n:05d}.png" for n in range(1, 7 if SCREENSHOTS else 5)]
     gallery = gallery_of(sorted((data / "references").iterdir()), tmp_path / "soles", *names)
     outsole.build_index(gallery, tmp_path / "references", SCALE)
     monkeypatch.chdir(tmp_path)

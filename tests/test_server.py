@@ -184,13 +184,11 @@ def test_the_ruler_and_the_outlines_of_an_upload_are_those_that_its_search_uses(
     assert added.size == pytest.approx(np.ptp(found[0]["outline"], 0) / 4, abs=3)
 
 
-def test_an_unmarked_print_joins_the_open_prints_without_its_ruler(api, tmp_path):
-    for tread in (2, 3):
-        key = upload(api, photograph(tmp_path / "p.jpg", tread - 1, (tread,)))
-        saved = ok(api.post("prints", json={"upload": key}))
-        assert (saved["links"], saved["problem"]) == (0, None)
-    stored = Image.open(io.BytesIO(api.get("galleries/open-prints/picture?reference=print-1").content))
-    assert stored.height == 632 and np.asarray(stored)[120:480, 332:372].std() < 10
+def test_unmarked_photographs_are_linked_by_their_prints_and_not_by_their_rulers(api, tmp_path):
+    def save(seed, tread):
+        return ok(api.post("prints", json={"upload": upload(api, photograph(tmp_path / "p.jpg", seed, (tread,)))}))
+
+    assert [save(*own)["links"] for own in [(1, 0), (2, 1), (2, 0)]] == [0, 0, 1]
 
 
 def test_a_print_that_was_saved_with_no_outline_or_whole_opens_as_it_was_searched(api, fragment, tmp_path):

@@ -49,14 +49,14 @@ def _cut_out(picture: Array, area: Array) -> Array:
 def as_marked(file: Upload, marks: Marking, name: str, origin: str, alone: bool = False) -> tuple[Upload, Scale]:
     """A print as a file of that `name` for an index. If it must be `alone`, a picture of several is refused.
 
-    With no marks, it is all the ground: rulers and labels would match each other, and a found outline may be wrong.
+    With no marks, it is what the found outlines hold, or failing those the ground, as rulers would match each other.
     """
     if isinstance(scale := marks.scale.chosen(), AnyScale):
         raise InputError("Its scale is unknown. Set one.")
     (seen,) = read_prints(file, scale, Marks.of(None, **marks.places()), locate=True)
     if alone and len(seen.outlines) > 1:
         raise InputError(f"{file.name} seems to show {len(seen.outlines)} prints. Outline the one that is meant.")
-    area = seen.areas[len(seen.outlines)]
+    area = seen._replace(areas=seen.areas[: len(seen.outlines) or 1]).area
     picture = seen.picture if area is None else _cut_out(seen.picture, area)
     return Upload.of(f"{name}.png", picture), Scale(PX_PER_CM, f"{seen.scale.source}; resampled from {origin}")
 
