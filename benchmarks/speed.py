@@ -7,12 +7,13 @@ import compileall
 import math
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -26,13 +27,15 @@ from PIL import Image
 
 import outsole
 from benchmarks import galleries, limits
-from benchmarks.common import FID300, SCALE, fid300_labels, flags, markdown, recalls, yardstick
+from benchmarks.common import FID300, RUNS, SCALE, fid300_labels, flags, markdown, recalls, yardstick
 from outsole.cluster import ranking
 from outsole.engine import hints
 from outsole.engine.synth import cases
 
 #: 10 Gbit/s: an assumption of the projection, and its only one that is not measured.
 NETWORK_BYTES_PER_S = 1.25e9
+#: Calls to each node in one search: the scan, the glance, the exact match and the close look.
+ROUNDS = 4
 RESIDENT = """
 import re, sys, outsole
 with outsole.Searcher(sys.argv[1]) as searcher:
@@ -174,7 +177,7 @@ def cluster(_: float) -> str:
     _ranks, _all, prepare, scanning, rest = _searches(galleries.million(), True, 10)
     rows = []
     for nodes in (8, 16, 32, 64, 128, 256):
-        messages = 2 * nodes * call_s + np.log2(2 * nodes) * probe_bytes / NETWORK_BYTES_PER_S
+        messages = ROUNDS * nodes * call_s + np.log2(2 * nodes) * probe_bytes / NETWORK_BYTES_PER_S
         stages = prepare, 10 * scanning / nodes, rest / nodes, messages
         rows.append([nodes, *(f"{seconds:.2f}" for seconds in (sum(stages), *stages))])
     return (
@@ -184,29 +187,59 @@ def cluster(_: float) -> str:
     )
 
 
-def interfaces(_: float) -> str:
-    rows = []
-    with tempfile.TemporaryDirectory() as name:
+@contextmanager
+def _inputs() -> Iterator[tuple[Path, dict[Path, outsole.Scale], list[Path]]]:
+    """A scratch folder, a small and a large probe with their scales, and a tiny and a large index that may change."""
+    with tempfile.TemporaryDirectory(dir=RUNS) as name:
         folder, sole = Path(name), Image.fromarray(cases.reference(galleries.SEED, 0))
-        sole.crop((90, 120, 150, 180)).save(folder / "3 cm fragment.png")
-        large = sole.resize([round(side * 600 / 2.54 / SCALE.ppcm) for side in sole.size]).convert("RGB")
-        large.save(folder / "600 dpi photograph.jpg")
-        probes = {"3 cm fragment.png": SCALE, "600 dpi photograph.jpg": outsole.Scale.from_dpi(600)}
+        sole.crop((90, 120, 150, 180)).save(fragment := folder / "3 cm fragment.png")
+        taken = Image.open(fid300_labels("photo_labels.csv")[1][0]).convert("RGB")
+        large = taken.resize([round(side * 600 / 2.54 / SCALE.ppcm) for side in taken.size], Image.Resampling.BICUBIC)
+        large.save(photograph := folder / "600 dpi photograph.jpg")
         outsole.synthesise(folder / "tiny", 10, seed=galleries.SEED)
         outsole.build_index(folder / "tiny/references", folder / "10", SCALE)
-        for index in (folder / "10", galleries.large()):
+        shutil.copytree(galleries.large(), folder / "40000", copy_function=os.link)
+        yield folder, {fragment: SCALE, photograph: outsole.Scale.from_dpi(600)}, [folder / "10", folder / "40000"]
+
+
+def interfaces(_: float) -> str:
+    """Default searches. Each interface has searched once before."""
+    rows = []
+    with _inputs() as (_folder, probes, indexes):
+        for index in indexes:
             with outsole.Searcher(index, cluster="local") as remote, outsole.Searcher(index) as local:
-                for file, scale in probes.items():
-                    calls: list[Any] = [
-                        partial(each.search, folder / file, scale, upright=True) for each in (local, remote)
-                    ]
-                    shell = _shell("search", index, folder / file, "--upright", f"--ppcm={scale.ppcm}")
-                    times = (f"{_warm_seconds(call):.2f}" for call in (*calls, shell))
-                    rows.append([f"{int(index.name):,}", Path(file).stem, *times])
-    return markdown(["References", "Upright probe", "Python, s", "Ray, s", "From the shell, s"], rows)
+                for n, (file, scale) in enumerate(probes.items()):
+                    calls: list[Any] = [partial(each.search, file, scale) for each in (local, remote)]
+                    calls.append(_shell("search", index, file, f"--ppcm={scale.ppcm}"))
+                    times = (_warm_seconds(call) if n == 0 else _seconds(call, 1) for call in calls)
+                    rows.append([f"{int(index.name):,}", file.stem, *(f"{each:.2f}" for each in times)])
+    return markdown(["References", "Probe", "Python, s", "Ray, s", "From the shell, s"], rows)
 
 
-TABLES = {table.__name__: table for table in (warm, costs, scan, cluster, interfaces, shortlist)}
+def commands(_: float) -> str:
+    """Each once, from the shell."""
+    times = defaultdict(list)
+    with _inputs() as (folder, probes, indexes):
+        fragment, photograph = probes
+        for index in indexes:
+            shutil.copy(folder / "tiny/references/00001.png", new := folder / "new.png")
+            upright = index, fragment, "new", "--ppcm=20", "--upright", "--out"
+            for name, arguments in {
+                "`index add`, one sole": ("index", "add", index, new, "--ppcm=20"),
+                "`index add --to`": ("index", "add", index, fragment, "--ppcm=20", "--to=new"),
+                "`index detach`": ("index", "detach", index, "new", 2),
+                "`explain --upright`, a picture": ("explain", *upright, folder / f"{index.name}.png"),
+                "`explain --upright`, a report": ("explain", *upright, folder / f"{index.name}.html"),
+                "`index remove`": ("index", "remove", index, "new"),
+                "`index info`": ("index", "info", index),
+                "`index list`": ("index", "list", index),
+                "`locate`, 600 dpi, reading the ruler": ("locate", photograph),
+            }.items():
+                times[name].append(f"{_seconds(_shell(*arguments), 1):.1f}")
+    return markdown(["Seconds", "10 references", "40,000"], ([name, *own] for name, own in times.items()))
+
+
+TABLES = {table.__name__: table for table in (warm, costs, scan, cluster, interfaces, commands, shortlist)}
 
 
 @click.command(help=__doc__)
