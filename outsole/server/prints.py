@@ -17,7 +17,7 @@ WHERE revision = (SELECT max(revision) FROM revisions WHERE print = id)
 def _work(text: str) -> Work:
     work = Work.model_validate_json(text)
     if work.query and "whole" not in work.query.model_fields_set:
-        work.query.whole = True  # The release that saved it searched every picture whole.
+        work.query.whole = True  # Work that lacks this setting was searched whole.
     return work
 
 
