@@ -114,7 +114,7 @@ def _losses(out: Tensor, targets: Tensor) -> Tensor:
 
 def train(examples: Sequence[Example], steps: int) -> dict[str, Array]:
     torch.manual_seed(0)
-    rng, network = np.random.default_rng(0), Network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    rng, network = np.random.default_rng(0), Network().to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.08)
     examples, losses = sorted(examples, key=lambda own: own.cues.size), []
