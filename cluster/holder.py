@@ -7,7 +7,7 @@ answer for any version, and what it is told to keep only makes it quick.
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from threading import Lock
@@ -24,7 +24,7 @@ from outsole.index_builder.shard import Shard, further_rows
 from outsole.index_builder.store import Store, Stored, open_store
 
 #: References for each task of round 2: enough to hide the cost of handing one to a thread.
-BATCHES = {"glance": 32, "score": 8, "match": 1}
+BATCHES = {"glance": 64, "score": 8, "match": 1}
 #: How many structures are read at a time.
 FETCH_ROWS = 1024
 #: A block that is not to be kept goes when no search has used it for this long.
@@ -153,15 +153,18 @@ class Holder:
         """Round 2: for each block what that method of the model makes of its picked rows, given their hints."""
         held = self.load(blocks)
         places = [place for loaded, (rows, _) in zip(held, picks, strict=True) for place in loaded.places(rows)]
-        hints, answers = np.concatenate([own for _, own in picks]), []
+        hints = np.concatenate([own for _, own in picks])
         fit, size = getattr(held[0].model, look), BATCHES[look]
 
         def fit_each(batch: list[tuple[Callable[[], Array], Array]]) -> list[Any]:
             return [fit(probe, structure(), own) for structure, own in batch]
 
-        for start in range(0, len(places), FETCH_ROWS):
-            jobs = list(zip(_fetch(held[0].store, places[start : start + FETCH_ROWS]), hints[start:], strict=False))
-            for done in parallel(fit_each, (jobs[at : at + size] for at in range(0, len(jobs), size))):
-                answers += done
-        remaining = iter(answers)
+        def batches() -> Iterator[list[tuple[Callable[[], Array], Array]]]:
+            """Read while the threads work on the batches before."""
+            for start in range(0, len(places), FETCH_ROWS):
+                fetched = _fetch(held[0].store, places[start : start + FETCH_ROWS])
+                jobs = list(zip(fetched, hints[start:], strict=False))
+                yield from (jobs[at : at + size] for at in range(0, len(jobs), size))
+
+        remaining = iter([answer for done in parallel(fit_each, batches()) for answer in done])
         return [list(islice(remaining, len(rows))) for rows, _ in picks]
