@@ -135,9 +135,10 @@ def _located(seen: Print, size: tuple[int, int], frame: Frame) -> Print:
     outlines, foreign = shipped_locator().survey(grey)
     found = []
     for own in outlines:
-        if len(corners := frame.to_file(own.polygon).round(1)) and _shows_something(
-            grey, area := _outlined(size, corners, frame) & (True if seen.area is None else seen.area)
-        ):
+        if not len(corners := frame.to_file(own.polygon).round(1)):
+            continue
+        area = _outlined(size, corners, frame) & (True if seen.area is None else seen.area)
+        if _shows_something(grey, area):
             found.append((own._replace(polygon=corners), area))
     margin = np.ones((2 * FOREIGN_MARGIN_PX + 1,) * 2, np.uint8)
     ground = shown & (cv2.dilate(foreign.astype(np.uint8), margin) == 0)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -153,15 +154,21 @@ class Searcher:
             filters.select(snapshot, where) if among is None else filters.named(snapshot, among)
         )
         exhaustive = settings.exhaustive or not model.has_scan
-        depths, rankings, lists = Depths.of(searched, settings.top, exhaustive, rank_all), [], []
+        depths, rankings, prints = Depths.of(searched, settings.top, exhaustive, rank_all), [], []
+
+        def hits_of(ranking: Ranking, prepared: Any) -> tuple[Hit, ...]:
+            return _hits(snapshot, ranking, model.by_chance(prepared, ranking.scores, searched), conditions)
+
         with self._fleet.crew(manifest) as crew:
-            for area in seen.areas:
+            for area, own in zip_longest(seen.areas, seen.outlines):
                 prepared = model.prepare(seen.picture, area, settings.upright, 0 if exhaustive else searched)
                 rankings.append(ranking := rank(crew, prepared, masks, depths))
-                lists.append(_hits(snapshot, ranking, model.by_chance(prepared, ranking.scores, searched), conditions))
+                if own:
+                    corners = tuple(map(tuple, own.polygon.tolist()))
+                    prints.append(LocatedPrint(corners, own.confidence, own.aspect, hits_of(ranking, prepared)))
         if len(rankings) > 1:
             ranking = best_of(rankings)
-            lists.append(_hits(snapshot, ranking, model.by_chance(prepared, ranking.scores, searched), conditions))
+        hits = hits_of(ranking, prepared)
         return SearchResult(
             probe=probe,
             scale=seen.scale,
@@ -172,11 +179,8 @@ class Searcher:
             purged=manifest.purged,
             where=conditions,
             sizes=model.size_range,
-            hits=lists[-1],
-            prints=tuple(
-                LocatedPrint(tuple(map(tuple, own.polygon.tolist())), own.confidence, own.aspect, hits)
-                for own, hits in zip(seen.outlines, lists, strict=False)
-            ),
+            hits=hits,
+            prints=tuple(prints),
             ranking=ranking,
             settings=settings,
             seen=seen,
